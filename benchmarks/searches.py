@@ -18,14 +18,14 @@ import numpy as np
 from scipy.special import ndtr
 
 import simstudy
-from simstudy.results import Results
+from simstudy._core.records import RunRecords
 
 REPLICATES = 20_000
 SEEDS = range(10)
 FORM_SEEDS = range(100)
 
 
-def simulate(config: Any, only: Sequence[str] = (), **changes: Any) -> Results:
+def simulate(config: Any, only: Sequence[str] = (), **changes: Any) -> RunRecords:
     options: dict[str, Any] = {"jobs": 1, "exact": False, "report": False, "progress": False}
     with TemporaryDirectory() as out:
         return simstudy.run(config, out=out, only=only, set=changes, **options).records
@@ -56,7 +56,7 @@ def thresholding(amplitude: Any, grid: Any, **keys: Any) -> dict[str, Any]:
     } | keys
 
 
-def chosen(results: Results, kind: str, name: str) -> list[float]:
+def chosen(results: RunRecords, kind: str, name: str) -> list[float]:
     return [each.values[name] for each in results.candidates if each.chosen and each.kind == kind]
 
 

@@ -7,7 +7,7 @@ import sys
 import tempfile
 
 import simstudy
-from simstudy.builtin import shipped_studies
+from simstudy._core.library import shipped_studies
 
 
 def _surprises(name: str, seed: int) -> list[str]:

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from simstudy.declare import (
+from simstudy._core.declare import (
     Between,
     NotApplicable,
     Sampler,
@@ -13,14 +13,14 @@ from simstudy.declare import (
     shortcut,
     worst_over,
 )
-from simstudy.errors import StudyError
+from simstudy._core.errors import StudyError
 
 if TYPE_CHECKING:
-    from simstudy.api import load, run
-    from simstudy.finished import Result
-    from simstudy.frames.performance import performance
-    from simstudy.frames.plots import agreement_plot, nested_loop_plot, zip_plot
-    from simstudy.frames.rates import fit_rates
+    from simstudy._api.entry import load, run
+    from simstudy._api.frames.performance import performance
+    from simstudy._api.frames.plots import agreement_plot, nested_loop_plot, zip_plot
+    from simstudy._api.frames.rates import fit_rates
+    from simstudy._api.result import Result
 
 __version__ = "0.1.0"
 __all__ = [
@@ -44,14 +44,14 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Result": "finished",
-    "agreement_plot": "frames.plots",
-    "fit_rates": "frames.rates",
-    "load": "api",
-    "nested_loop_plot": "frames.plots",
-    "performance": "frames.performance",
-    "run": "api",
-    "zip_plot": "frames.plots",
+    "Result": "_api.result",
+    "agreement_plot": "_api.frames.plots",
+    "fit_rates": "_api.frames.rates",
+    "load": "_api.entry",
+    "nested_loop_plot": "_api.frames.plots",
+    "performance": "_api.frames.performance",
+    "run": "_api.entry",
+    "zip_plot": "_api.frames.plots",
 }
 
 

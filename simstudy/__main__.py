@@ -1,3 +1,3 @@
-from simstudy.cli import main
+from simstudy._cli.main import main
 
 raise SystemExit(main())

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simstudy.declare import with_batched
+from simstudy._core.declare import with_batched
 
 _NUMBERS = (float, int)
 

@@ -16,8 +16,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from simstudy.declare import F, summarised_by, with_batched
-from simstudy.errors import nearest
+from simstudy._core.declare import F, summarised_by, with_batched
+from simstudy._core.errors import nearest
 
 __all__ = [
     "bias",

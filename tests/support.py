@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import simstudy
-from simstudy.cli import main
+from simstudy._cli.main import main
 
 COMMAND = [sys.executable, "-m", "simstudy"]
 

@@ -3,70 +3,91 @@
 import ast
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
 import simstudy
-from simstudy.builtin import source_files
+from simstudy._core.library import FAMILIES, source_files
 
 PACKAGE = Path(simstudy.__file__).parent
-FAMILIES = {"sequence", "regression", "density", "highdim"}
-LIBRARY = FAMILIES | {"bounds", "losses", "measures", "kernels", "noise", "parameters"}
-LIBRARY |= {"applicability", "compiling"}
-SHARED = {"declare", "errors", "study"}
+LIBRARY = {*FAMILIES, "bounds", "losses", "_numerics"}
+STAGES = {"config", "_engine", "_analysis", "_report"}
 MAY_IMPORT = {
-    "declare": set(),
-    "errors": set(),
-    "builtin": {"declare"},
-    "study": SHARED | {"functions"},
-    "outcomes": SHARED,
-    "results": set(),
-    "functions": SHARED | {"builtin"},
-    "config": SHARED | {"builtin", "functions"},
-    "engine": SHARED | {"functions", "outcomes"},
-    "analysis": SHARED | {"outcomes", "results"},
-    "report": SHARED | {"results"},
-    **{part: LIBRARY | {"declare", "errors"} for part in LIBRARY},
+    "__init__": {"_core", "_api"},
+    "__main__": {"_cli"},
+    "_core": set(),
+    "_usercode": {"_core"},
+    "config": {"_core", "_usercode"},
+    "_engine": {"_core", "_usercode"},
+    "_analysis": {"_core"},
+    "_report": {"_core"},
+    "_api": {"_core", "_usercode", "measures", *STAGES},
+    "_cli": {"_core", "_usercode", "_api", *STAGES},
+    **{part: LIBRARY | {"_core"} for part in LIBRARY},
 }
+MODULES = sorted(PACKAGE.rglob("*.py"))
 
 
-def imported_parts(source):
-    names = []
-    for node in ast.walk(ast.parse(source)):
+def part_of(file):
+    return file.relative_to(PACKAGE).parts[0].removesuffix(".py")
+
+
+def imported_modules(source):
+    """An import that only annotations need does not count."""
+    names, waiting = set(), [ast.parse(source)]
+    while waiting:
+        node = waiting.pop()
         if isinstance(node, ast.Import):
-            names += [alias.name for alias in node.names]
+            names |= {alias.name for alias in node.names}
         elif isinstance(node, ast.ImportFrom):
             assert not node.level, "a relative import would escape this test"
-            names += [f"{node.module}.{alias.name}" for alias in node.names]
-    return {name.split(".")[1] for name in names if name.startswith("simstudy.")}
+            names |= {f"{node.module}.{alias.name}" for alias in node.names}
+        elif not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
+            waiting += ast.iter_child_nodes(node)
+    return {name.removeprefix("simstudy.") for name in names if name.startswith("simstudy.")}
 
 
-@pytest.mark.parametrize("part", sorted(MAY_IMPORT))
+@pytest.mark.parametrize("part", sorted({part_of(file) for file in MODULES}))
 def test_import_directions(part):
-    files = [*PACKAGE.glob(f"{part}.py"), *PACKAGE.glob(f"{part}/**/*.py")]
-    assert files
-    for file in files:
-        found = imported_parts(file.read_text(encoding="utf-8")) - {part, "__version__"}
-        assert found - MAY_IMPORT[part] == set(), file
+    for file in (file for file in MODULES if part_of(file) == part):
+        found = {name.split(".")[0] for name in imported_modules(file.read_text("utf-8"))}
+        assert found - {part, "__version__"} - MAY_IMPORT[part] == set(), file
+
+
+@pytest.mark.parametrize(
+    ("part", "banned"), [("execute", ("plan", "dispatch")), ("plan", ("execute",))]
+)
+def test_planning_and_executing_know_nothing_of_each_other(part, banned):
+    for file in (PACKAGE / "_engine" / part).glob("*.py"):
+        found = imported_modules(file.read_text("utf-8"))
+        assert not [n for n in found if n.startswith(tuple(f"_engine.{b}" for b in banned))], file
+
+
+def test_no_two_classes_share_a_name():
+    names = Counter(
+        node.name
+        for file in MODULES
+        for node in ast.parse(file.read_text("utf-8")).body
+        if isinstance(node, ast.ClassDef) and not node.name.startswith("_")
+    )
+    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_an_edit_to_any_part_of_the_library_voids_the_results_of_built_ins():
-    watched = {
-        file.relative_to(PACKAGE).parts[0].removesuffix(".py") for file in source_files(True)
-    }
-    assert watched == LIBRARY
+    assert {part_of(file) for file in source_files(True)} == LIBRARY
 
 
 def test_an_import_inside_a_function_is_seen():
-    assert imported_parts("def f():\n    from simstudy import engine") == {"engine"}
+    assert imported_modules("def f():\n    from simstudy import _engine") == {"_engine"}
 
 
 @pytest.mark.parametrize(
     ("modules", "unwanted"),
     [
-        (["cli", "commands.run"], {"numpy", "joblib"}),
-        (["engine.pools", *FAMILIES], {"pandas", "matplotlib", "scipy.stats", "numba"}),
+        (["_cli.main", "_cli.commands.run"], {"numpy", "joblib"}),
+        (["_engine.dispatch.pools", *FAMILIES], {"pandas", "matplotlib", "scipy.stats", "numba"}),
     ],
     ids=["the command line", "a worker"],
 )

@@ -6,7 +6,7 @@ import pytest
 from numba.core.caching import _CacheLocator
 
 import simstudy
-from simstudy.compiling import cached_njit
+from simstudy._numerics.compiling import cached_njit
 
 
 def ratio(a, b):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from simstudy import noise
+from simstudy._numerics import noise
 
 
 @pytest.mark.parametrize("bits", [np.random.SFC64, np.random.MT19937])

@@ -1,7 +1,7 @@
 import pytest
 
 import simstudy
-from simstudy.builtin import shipped_studies
+from simstudy._core.library import shipped_studies
 
 
 @pytest.mark.parametrize("name", shipped_studies())

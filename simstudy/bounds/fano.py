@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from simstudy._numerics.parameters import whole
 from simstudy.bounds._numbers import LOG_2, Real, checked
-from simstudy.parameters import whole
 
 _MAX_COUNT_LENGTH = 100_000
 _MAX_PACKING_LENGTH = 1024

@@ -9,8 +9,8 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
+from simstudy._numerics.parameters import whole
 from simstudy.bounds._numbers import Real, checked, log_cosh, times
-from simstudy.parameters import whole
 
 
 def sign_mixture_log1p_chi2(signs: Real, t: Real) -> Real:

@@ -9,21 +9,21 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from simstudy import builtin
+from simstudy._core import library
+from simstudy._core.errors import Place, StudyError, nearest
+from simstudy._core.study import Study
+from simstudy._usercode.sources import deactivate
 from simstudy.config import keys
 from simstudy.config.build import build
 from simstudy.config.changes import apply_change
 from simstudy.config.tree import Node, from_python, read_file
-from simstudy.errors import Place, StudyError, nearest
-from simstudy.functions.sources import deactivate
-from simstudy.study import Study
 
 Config = str | PathLike[str] | Mapping[str, Any]
 
 
 def locate(config: str | PathLike[str]) -> Path:
     """Return the file that a path, or a shipped study's name, stands for."""
-    path, shipped = Path(config), builtin.shipped_studies()
+    path, shipped = Path(config), library.shipped_studies()
     if path.exists() and not path.is_dir():
         return path
     if str(config) in shipped:

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from inspect import Parameter
 from typing import Any
 
+from simstudy._core.errors import nearest, suggest
+from simstudy._core.study import Call, Opaque, show
 from simstudy.config import keys
 from simstudy.config.finding import Finder
 from simstudy.config.scope import Names, Scope, as_truth
 from simstudy.config.tree import Node
-from simstudy.errors import nearest, suggest
-from simstudy.study import Call, Opaque, show
 
 
 @dataclass(frozen=True)

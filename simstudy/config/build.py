@@ -8,6 +8,9 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from simstudy._core.declare import mark_of
+from simstudy._core.errors import Place, StudyError, suggest
+from simstudy._core.study import Call, Cell, Curve, DataFile, Study, Summary, is_number, show_values
 from simstudy.config import blocks, keys
 from simstudy.config.blocks import Block, Role
 from simstudy.config.finding import Finder
@@ -17,9 +20,6 @@ from simstudy.config.scope import Names, Scope, formula_of
 from simstudy.config.settings import Settings
 from simstudy.config.spaces import Spaces
 from simstudy.config.tree import Node
-from simstudy.declare import mark_of
-from simstudy.errors import Place, StudyError, suggest
-from simstudy.study import Call, Cell, Curve, DataFile, Study, Summary, is_number, show_values
 
 # Columns of risks.csv and rates.csv, which stand beside the grid variables.
 _COLUMNS = (

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from simstudy._core.errors import Place, suggest
 from simstudy.config import keys
 from simstudy.config.tree import Node, from_python, from_yaml
-from simstudy.errors import Place, suggest
 
 
 def apply_change(root: Node, key: str, value: Any) -> None:

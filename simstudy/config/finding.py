@@ -8,13 +8,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from simstudy import builtin
+from simstudy._core import library
+from simstudy._core.errors import StudyError, nearest, suggest, users_traceback
+from simstudy._usercode.sources import Sources, activate, snapshot_file, snapshot_module
 from simstudy.config.tree import Node
-from simstudy.errors import StudyError, nearest, suggest, users_traceback
-from simstudy.functions.sources import Sources, activate, snapshot_file, snapshot_module
 
 if TYPE_CHECKING:
-    from simstudy.functions.function import Function
+    from simstudy._usercode.function import Function
 
 
 class Finder:
@@ -25,7 +25,7 @@ class Finder:
 
     def find(self, node: Node) -> Function:
         # NumPy is imported only from here on, so that a slip in the YAML is reported at once.
-        from simstudy.functions.function import Function
+        from simstudy._usercode.function import Function
 
         given = callable(node.value)
         key = id(node.value) if given else node.text()
@@ -42,7 +42,7 @@ class Finder:
     def _by_name(self, node: Node) -> Any:
         location, colon, attribute = (part.strip() for part in node.value.rpartition(":"))
         if not colon:
-            return builtin.find(node.value) or self._refuse_built_in(node)
+            return library.find(node.value) or self._refuse_built_in(node)
         found = self._module(node, location)
         for part in attribute.split("."):
             if not hasattr(found, part):
@@ -54,7 +54,7 @@ class Finder:
         return found
 
     def _refuse_built_in(self, node: Node) -> NoReturn:
-        names = list(builtin.all_functions())
+        names = list(library.all_functions())
         same = [name for name in names if name.rpartition(".")[2] == node.value]
         close = same or [name for name in [nearest(node.value, names)] if name]
         hint = f" Did you mean {' or '.join(map(repr, close))}?" if close else ""

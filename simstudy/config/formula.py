@@ -11,7 +11,7 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
-from simstudy.errors import suggest
+from simstudy._core.errors import suggest
 
 MAX_LENGTH = 1000
 MAX_WHOLE = 2**53

@@ -6,13 +6,13 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+from simstudy._core.declare import Between
+from simstudy._core.errors import nearest, suggest
+from simstudy._core.study import DataFile, show
 from simstudy.config import keys
 from simstudy.config.formula import MAX_WHOLE
 from simstudy.config.scope import Names, Scope
 from simstudy.config.tree import Node
-from simstudy.declare import Between
-from simstudy.errors import nearest, suggest
-from simstudy.study import DataFile, show
 
 MAX_POINTS = 100_000
 _MAX_BEFORE_WHERE = 1_000_000

@@ -10,10 +10,10 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any
 
+from simstudy._core.errors import StudyError, suggest
+from simstudy._core.study import DataFile, Opaque, show_values
 from simstudy.config.formula import CONSTANTS, Formula, FormulaError, as_number, parse, typed
 from simstudy.config.tree import Node
-from simstudy.errors import StudyError, suggest
-from simstudy.study import DataFile, Opaque, show_values
 
 _LITERALS = {
     **dict.fromkeys(("null", "None", "~")),
@@ -201,8 +201,8 @@ def _file(node: Node, names: Names) -> DataFile:
 
 
 def _opaque(node: Node) -> Opaque:
-    from simstudy.functions.fingerprint import Fingerprint
-    from simstudy.functions.function import pickle_by_value
+    from simstudy._usercode.fingerprint import Fingerprint
+    from simstudy._usercode.function import pickle_by_value
 
     fingerprint = Fingerprint(node.value)
     try:

@@ -6,12 +6,12 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from simstudy._core.errors import suggest
+from simstudy._core.study import Replicates, Summary, Theory
 from simstudy.config import keys
 from simstudy.config.grid import axis_values
 from simstudy.config.scope import Names, Scope
 from simstudy.config.tree import Node
-from simstudy.errors import suggest
-from simstudy.study import Replicates, Summary, Theory
 
 DEFAULT_REPLICATES = 1000
 MAX_REPLICATES = 10**10

@@ -8,15 +8,15 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from simstudy._core.declare import Between
+from simstudy._core.errors import StudyError, users_traceback
+from simstudy._core.study import Call, DataFile, Opaque, Space, show_values
+from simstudy._usercode.sources import same_draws_everywhere
 from simstudy.config.blocks import CANDIDATES, Block
 from simstudy.config.finding import Finder
 from simstudy.config.grid import axis_values, interval
 from simstudy.config.scope import Names, Scope
 from simstudy.config.tree import Node
-from simstudy.declare import Between
-from simstudy.errors import StudyError, users_traceback
-from simstudy.functions.sources import same_draws_everywhere
-from simstudy.study import Call, DataFile, Opaque, Space, show_values
 
 MAX_CHOICES = 10_000
 MAX_INTERVALS = 3
@@ -72,7 +72,7 @@ class Spaces:
         return {name: axis for name, axis in axes.items() if name in self.block.open}
 
     def _called(self, call: Call, scope: Scope, convert: Callable[[Any], Any]) -> Any:
-        from simstudy.functions.arguments import ready
+        from simstudy._usercode.arguments import ready
 
         try:
             with same_draws_everywhere(show_values(dict(sorted(scope.point.items())))):

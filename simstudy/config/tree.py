@@ -15,7 +15,7 @@ from typing import Any
 
 import yaml
 
-from simstudy.errors import Place, StudyError, suggest
+from simstudy._core.errors import Place, StudyError, suggest
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 50

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.declare import NotApplicable
+from simstudy._core.declare import NotApplicable
 from simstudy.density._checks import Floats
 from simstudy.density.functions import (
     SERIES,

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from simstudy.compiling import cached_njit
+from simstudy._numerics.compiling import cached_njit
 from simstudy.density._checks import Floats
 
 _BLOCK = 256

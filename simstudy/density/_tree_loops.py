@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from simstudy.compiling import cached_njit
+from simstudy._numerics.compiling import cached_njit
 from simstudy.density._checks import Floats
 
 # A posterior weight this far below the largest, in logarithm, counts as 0.

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from simstudy.compiling import cached_njit
+from simstudy._numerics.compiling import cached_njit
 from simstudy.density._checks import Floats
 
 

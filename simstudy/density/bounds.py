@@ -8,9 +8,9 @@ from collections.abc import Callable
 import numpy as np
 
 from simstudy import bounds
+from simstudy._numerics.parameters import positive
 from simstudy.density._checks import Floats
 from simstudy.density.thetas import lipschitz_derivative_wave, sobolev_radius
-from simstudy.parameters import positive
 
 # The bump of `derivative_mixture` has second derivative 1, -1, 1, -1 between the knots
 # 0, t, 1/2, 1 - t, 1, and starts flat. That gives it mean 0 and largest height t^2.

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from simstudy._numerics.parameters import positive
 from simstudy.density._checks import Floats, grid_size
 from simstudy.density.functions import (
     SERIES,
@@ -21,7 +22,6 @@ from simstudy.density.functions import (
     values_at,
 )
 from simstudy.density.losses import series_through
-from simstudy.parameters import positive
 
 _GRID = 2**14
 # At this many points per period, the largest value on a grid is within 0.13% of the supremum.

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.applicability import stepping_aside
-from simstudy.declare import NotApplicable, exact_risk
+from simstudy._core.declare import NotApplicable, exact_risk
+from simstudy._numerics.applicability import stepping_aside
+from simstudy._numerics.parameters import whole
 from simstudy.density._applicability import (
     cell_probabilities,
     circle_coefficients,
@@ -23,7 +24,6 @@ from simstudy.density.losses import functional_squared_error, integrated_squared
 from simstudy.density.models import sample
 from simstudy.density.spectrum import gaussian_weights
 from simstudy.density.tree import tree_net, tree_skeleton
-from simstudy.parameters import whole
 
 _MAX_RECURSION_N = 2**16
 _MAX_RECURSION_DEPTH = 10

@@ -9,11 +9,11 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import ArrayLike
 
+from simstudy._numerics.parameters import whole
 from simstudy.density._checks import Floats, grid_size, observations
 from simstudy.density.functions import Complexes, frequencies
 from simstudy.density.kernel_density import checked_bandwidth
 from simstudy.density.spectrum import gaussian_weights, sample_coefficients
-from simstudy.parameters import whole
 
 MAX_DERIVATIVE = 4
 # Two points that are this many bandwidths apart add nothing to either estimator.

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from simstudy._numerics.parameters import whole
 from simstudy.density._checks import Floats, finite_points, grid_size
-from simstudy.parameters import whole
 
 Complexes = NDArray[np.complex128]
 Density = Callable[[Floats], Any]

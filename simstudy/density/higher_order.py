@@ -10,9 +10,9 @@ import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial, chebyshev, laguerre, legendre
 from numpy.typing import ArrayLike, NDArray
 
+from simstudy._numerics.kernels import Kernel, kernel_named
+from simstudy._numerics.parameters import whole
 from simstudy.density._checks import Floats
-from simstudy.kernels import Kernel, kernel_named
-from simstudy.parameters import whole
 
 MAX_ORDER = 40
 

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from simstudy._numerics.kernels import KernelName
+from simstudy._numerics.parameters import positive
 from simstudy.density._checks import Floats, finite_points, observations
 from simstudy.density.functions import FourierSeries
 from simstudy.density.higher_order import HigherOrderKernel, kernel_of_order
 from simstudy.density.kernel_sums import kernel_sums
 from simstudy.density.spectrum import gaussian_weights, sample_coefficients
-from simstudy.kernels import KernelName
-from simstudy.parameters import positive
 
 MAX_PERIODIC_BANDWIDTH = 10
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.declare import with_batched
+from simstudy._core.declare import with_batched
 from simstudy.density._checks import Floats, grid_size
 from simstudy.density.functionals import checked_derivative
 from simstudy.density.functions import (

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from simstudy.declare import data_size
+from simstudy._core.declare import data_size
+from simstudy._numerics.parameters import whole
 from simstudy.density._checks import Floats, grid_size
 from simstudy.density.functions import (
     FourierSeries,
@@ -17,7 +18,6 @@ from simstudy.density.functions import (
     on_lattice,
     values_at,
 )
-from simstudy.parameters import whole
 
 if TYPE_CHECKING:
     from numpy.random import Generator

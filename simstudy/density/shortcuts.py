@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from simstudy.applicability import stepping_aside
-from simstudy.declare import NotApplicable, Sampler, checked_count, shortcut
+from simstudy._core.declare import NotApplicable, Sampler, checked_count, shortcut
+from simstudy._numerics.applicability import stepping_aside
+from simstudy._numerics.parameters import whole
 from simstudy.density._applicability import (
     cell_probabilities,
     circle_coefficients,
@@ -40,7 +41,6 @@ from simstudy.density.losses import (
 from simstudy.density.models import sample
 from simstudy.density.spectrum import gaussian_weights
 from simstudy.density.tree import tree_bayes_predictive, tree_net, tree_skeleton
-from simstudy.parameters import whole
 
 if TYPE_CHECKING:
     from numpy.random import Generator

@@ -6,10 +6,10 @@ import math
 
 import numpy as np
 
-from simstudy.declare import Between, worst_over
+from simstudy._core.declare import Between, worst_over
+from simstudy._numerics.parameters import positive, whole
 from simstudy.density.classes import Lipschitz, LipschitzDerivative, Nikolski
 from simstudy.density.functions import FourierSeries, Wave
-from simstudy.parameters import positive, whole
 
 MAX_BAND_FREQUENCY = 2**17
 

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from simstudy._numerics.parameters import positive, whole
 from simstudy.density._checks import Floats, observations
 from simstudy.density.functions import Histogram, cell_of
-from simstudy.parameters import positive, whole
 
 MAX_DEPTH = 18
 

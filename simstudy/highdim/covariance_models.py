@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from simstudy.declare import Between, data_size, worst_over
+from simstudy._core.declare import Between, data_size, worst_over
+from simstudy._numerics.noise import normal
 from simstudy.highdim.classes import is_symmetric
 from simstudy.highdim.design import Floats, real_matrix
 from simstudy.highdim.signal_sizes import STRENGTHS, Regime, check_regime, entry_size
-from simstudy.noise import normal
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from simstudy.applicability import stepping_aside
-from simstudy.declare import NotApplicable, Sampler, shortcut
+from simstudy._core.declare import NotApplicable, Sampler, shortcut
+from simstudy._numerics.applicability import stepping_aside
 from simstudy.highdim.covariance_estimators import (
     check_threshold,
     keep_large,

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from simstudy.compiling import cached_njit
+from simstudy._numerics.compiling import cached_njit
 from simstudy.highdim.design import Floats, Indices
 
 # A unit column whose squared distance from a span is less than this lies in that span.

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.declare import mark_of, with_batched
+from simstudy._core.declare import mark_of, with_batched
 from simstudy.highdim.design import Floats, real_matrix
 from simstudy.losses import squared_error
 

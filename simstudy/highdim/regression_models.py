@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from simstudy.declare import data_size, worst_over
+from simstudy._core.declare import data_size, worst_over
+from simstudy._numerics.noise import normal
 from simstudy.highdim.design import Floats, real_array, real_matrix
 from simstudy.highdim.signal_sizes import STRENGTHS, Regime, check_regime, entry_size
-from simstudy.noise import normal
 
 
 class RegressionData(NamedTuple):

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from simstudy.applicability import stepping_aside
-from simstudy.declare import NotApplicable, Sampler, exact_risk, shortcut
+from simstudy._core.declare import NotApplicable, Sampler, exact_risk, shortcut
+from simstudy._numerics.applicability import stepping_aside
 from simstudy.highdim.design import Design, Floats, unit_rows
 from simstudy.highdim.losses import l2_error
 from simstudy.highdim.penalised import lasso

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from simstudy.declare import Between
+from simstudy._core.declare import Between
 
 Regime = Literal["near", "far"]
 

@@ -12,7 +12,7 @@ only if its moment matrix in u = (x - point) / h, minus diag(floors), is surely 
 import numpy as np
 from numba import njit
 
-from simstudy.compiling import cached_njit
+from simstudy._numerics.compiling import cached_njit
 from simstudy.regression.functions import Array
 
 # The most by which a fit may magnify the rounding error of the sums, by a pessimistic bound.

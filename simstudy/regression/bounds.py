@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from simstudy import bounds
-from simstudy.parameters import positive, whole
+from simstudy._numerics.parameters import positive, whole
 from simstudy.regression.checks import in_unit_interval, within_memory
 from simstudy.regression.functions import Array, Bump
 from simstudy.regression.holder import Holder, geometric_integers

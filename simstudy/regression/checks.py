@@ -1,6 +1,6 @@
 """Checks of arguments, with errors that name the argument."""
 
-from simstudy.parameters import whole
+from simstudy._numerics.parameters import whole
 
 _MAX_DESIGN = 2**26
 

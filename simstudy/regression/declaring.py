@@ -5,8 +5,8 @@ from functools import wraps
 from inspect import signature
 from typing import Any, TypeVar
 
-from simstudy.applicability import stepping_aside
-from simstudy.declare import AnyFunction
+from simstudy._core.declare import AnyFunction
+from simstudy._numerics.applicability import stepping_aside
 
 Law = TypeVar("Law")
 

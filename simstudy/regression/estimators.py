@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simstudy.declare import batched
-from simstudy.kernels import KernelName
-from simstudy.parameters import whole
+from simstudy._core.declare import batched
+from simstudy._numerics.kernels import KernelName
+from simstudy._numerics.parameters import whole
 from simstudy.regression.functions import Array, Series
 from simstudy.regression.maps import regression_to_sequence, white_noise_to_regression
 from simstudy.regression.models import (

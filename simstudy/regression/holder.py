@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.declare import Between, worst_over
-from simstudy.parameters import positive, whole
+from simstudy._core.declare import Between, worst_over
+from simstudy._numerics.parameters import positive, whole
 from simstudy.regression.checks import in_unit_interval
 from simstudy.regression.functions import Bump, Cusp, Function, Waves, values_of
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from simstudy.declare import AnyFunction, NotApplicable, Sampler, exact_risk, shortcut
+from simstudy._core.declare import AnyFunction, NotApplicable, Sampler, exact_risk, shortcut
 from simstudy.regression.checks import within_memory
 from simstudy.regression.declaring import given
 from simstudy.regression.estimators import local_linear, local_polynomial, nadaraya_watson

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.declare import with_batched
-from simstudy.parameters import whole
+from simstudy._core.declare import with_batched
+from simstudy._numerics.parameters import whole
 from simstudy.regression.checks import in_unit_interval
 from simstudy.regression.functions import (
     Array,

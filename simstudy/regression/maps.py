@@ -14,7 +14,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike, NDArray
 
-from simstudy.parameters import positive, whole
+from simstudy._numerics.parameters import positive, whole
 from simstudy.regression.functions import Array, from_spectrum, to_spectrum
 from simstudy.regression.models import (
     Sample,

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from simstudy.declare import batched, data_size
-from simstudy.noise import normal
-from simstudy.parameters import positive, whole
+from simstudy._core.declare import batched, data_size
+from simstudy._numerics.noise import normal
+from simstudy._numerics.parameters import positive, whole
 from simstudy.regression.functions import (
     Array,
     Function,

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from simstudy.declare import AnyFunction, NotApplicable, Sampler, exact_risk, shortcut
-from simstudy.parameters import whole
+from simstudy._core.declare import AnyFunction, NotApplicable, Sampler, exact_risk, shortcut
+from simstudy._numerics.parameters import whole
 from simstudy.regression.checks import within_memory
 from simstudy.regression.declaring import given
 from simstudy.regression.estimators import projection, sequence_projection, white_noise_projection

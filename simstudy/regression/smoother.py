@@ -10,8 +10,8 @@ from math import factorial, inf
 import numpy as np
 from numpy.typing import NDArray
 
-from simstudy.kernels import kernel_named
-from simstudy.parameters import positive, whole
+from simstudy._numerics.kernels import kernel_named
+from simstudy._numerics.parameters import positive, whole
 from simstudy.regression.functions import Array
 
 MAX_DEGREE = 100

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import chebyshev, hermite_e
 
-from simstudy.parameters import require_positive, require_whole
+from simstudy._numerics.parameters import require_positive, require_whole
 from simstudy.sequence.vectors import Floats
 
 MAX_K = 150

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from simstudy.applicability import stepping_aside
-from simstudy.declare import AnyFunction, NotApplicable
+from simstudy._core.declare import AnyFunction, NotApplicable
+from simstudy._numerics.applicability import stepping_aside
+from simstudy._numerics.parameters import require_positive
 from simstudy.losses import squared_error
-from simstudy.parameters import require_positive
 from simstudy.sequence.losses import squared_distance
 from simstudy.sequence.models import data_length
 from simstudy.sequence.vectors import Runs, as_runs

@@ -5,13 +5,13 @@ from functools import lru_cache
 
 import numpy as np
 
+from simstudy._numerics.parameters import require_positive, require_whole
 from simstudy.bounds import (
     assouad_gaussian,
     le_cam_chi2_squared,
     sign_mixture_log1p_chi2,
     van_trees_cosine,
 )
-from simstudy.parameters import require_positive, require_whole
 from simstudy.sequence.approximation import MAX_K, best_approximation, matching_priors
 from simstudy.sequence.vectors import power_sum
 from simstudy.sequence.weights import sobolev_weights

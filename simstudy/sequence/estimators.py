@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simstudy.declare import batched
-from simstudy.parameters import require_whole
+from simstudy._core.declare import batched
+from simstudy._numerics.parameters import require_whole
 from simstudy.sequence.vectors import Floats, resized
 from simstudy.sequence.weights import sobolev_weights, stein_blocks, stein_factors
 

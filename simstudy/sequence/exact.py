@@ -7,7 +7,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 from numpy.typing import ArrayLike
 
-from simstudy.declare import AnyFunction, exact_risk
+from simstudy._core.declare import AnyFunction, exact_risk
 from simstudy.sequence import estimators, functionals
 from simstudy.sequence.approximation import best_approximation, polynomial_variance
 from simstudy.sequence.assumptions import VECTOR_LOSSES, observing

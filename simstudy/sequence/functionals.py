@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simstudy.declare import batched
-from simstudy.parameters import require_positive
+from simstudy._core.declare import batched
+from simstudy._numerics.parameters import require_positive
 from simstudy.sequence.approximation import best_degree, checked_degree, unbiased_polynomial
 from simstudy.sequence.estimators import require_cutoff
 from simstudy.sequence.vectors import Floats, squared_norm

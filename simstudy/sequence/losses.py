@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simstudy.declare import batched
+from simstudy._core.declare import batched
 from simstudy.sequence.models import data_length
 from simstudy.sequence.vectors import Floats, Runs, resized, squared_norm
 

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from simstudy.declare import batched, data_size
-from simstudy.noise import normal
-from simstudy.parameters import require_positive, require_whole
+from simstudy._core.declare import batched, data_size
+from simstudy._numerics.noise import normal
+from simstudy._numerics.parameters import require_positive, require_whole
 from simstudy.sequence.vectors import Floats, Runs, resized
 
 

@@ -8,7 +8,7 @@ from numpy.polynomial import hermite_e
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from simstudy.declare import AnyFunction, NotApplicable, Sampler, checked_count, shortcut
+from simstudy._core.declare import AnyFunction, NotApplicable, Sampler, checked_count, shortcut
 from simstudy.sequence import estimators, functionals
 from simstudy.sequence.assumptions import VECTOR_LOSSES, observing
 from simstudy.sequence.losses import FUNCTIONAL_LOSSES

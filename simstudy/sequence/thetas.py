@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from simstudy.declare import Between, worst_over
-from simstudy.parameters import require_positive, require_whole
+from simstudy._core.declare import Between, worst_over
+from simstudy._numerics.parameters import require_positive, require_whole
 from simstudy.sequence.approximation import matching_priors
 from simstudy.sequence.bounds import hardest_priors
 from simstudy.sequence.vectors import MAX_WHOLE, Runs, power_sum

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from simstudy.parameters import require_positive
+from simstudy._numerics.parameters import require_positive
 from simstudy.sequence.vectors import Floats
 
 MAX_WEIGHTS = 2**24

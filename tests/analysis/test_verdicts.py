@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import simstudy
-from simstudy.analysis.verdicts import Observed, is_as_expected, judge
-from simstudy.outcomes import Estimate
-from simstudy.results import Rate
-from simstudy.study import Theory
+from simstudy._analysis.verdicts import Observed, is_as_expected, judge
+from simstudy._core.findings import Estimate
+from simstudy._core.records import Rate
+from simstudy._core.study import Theory
 from tests.support import run_dict
 
 N = [2.0**k for k in range(6, 20, 2)]

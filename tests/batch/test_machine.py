@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from simstudy.engine import machine
+from simstudy._engine.dispatch import machine
 
 
 @pytest.fixture

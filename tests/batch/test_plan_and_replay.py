@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from simstudy.cli import main
+from simstudy._cli.main import main
 from tests.support import COMMAND, losses_of
 
 

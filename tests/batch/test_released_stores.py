@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import simstudy
-from simstudy.cli import main
-from simstudy.engine.store import FORMAT_VERSION
+from simstudy._cli.main import main
+from simstudy._engine.store import FORMAT_VERSION
 
 STORES = Path(__file__).with_name("stores")
 

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import simstudy
-from simstudy.cli import main
+from simstudy._cli.main import main
 from tests.support import losses_of
 
 

@@ -6,9 +6,9 @@ from scipy import integrate, stats
 from sklearn.neighbors import KernelDensity
 from statsmodels.nonparametric.kde import KDEUnivariate
 
+from simstudy._numerics.kernels import KERNELS
 from simstudy.density import kde
 from simstudy.density.higher_order import kernel_of_order
-from simstudy.kernels import KERNELS
 
 
 def by_definition(x, points, h, kernel="gaussian", order=2):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import integrate, stats
 
 from simstudy import density
-from simstudy.declare import mark_of
+from simstudy._core.declare import mark_of
 from simstudy.density import FourierSeries, Histogram, Wave
 from simstudy.density.functions import as_density, midpoints
 

@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 from simstudy import density
-from simstudy.declare import NotApplicable, declared_for, mark_of
+from simstudy._core.declare import NotApplicable, declared_for, mark_of
 from simstudy.density import FourierSeries, Wave, shortcuts
 from simstudy.density.functionals import quadratic_form
 

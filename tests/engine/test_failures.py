@@ -7,8 +7,8 @@ import pytest
 from scipy import stats
 
 from simstudy import batched
-from simstudy.cli import main
-from simstudy.engine.ledger import GIVE_UP_AFTER, GIVE_UP_AFTER_CRASHES
+from simstudy._cli.main import main
+from simstudy._engine.plan.ledger import GIVE_UP_AFTER, GIVE_UP_AFTER_CRASHES
 from tests.support import losses_of, run_dict
 
 

@@ -12,7 +12,7 @@ import pytest
 from scipy import sparse, stats
 
 from simstudy import StudyError, batched
-from simstudy.functions.copying import private
+from simstudy._usercode.copying import private
 from simstudy.losses import absolute_error, squared_error
 from tests.support import losses_of, run_dict
 

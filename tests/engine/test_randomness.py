@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from simstudy.engine.streams import Stream, block_at, block_sizes
+from simstudy._engine.execute.streams import Stream, block_at, block_sizes
 from tests.support import losses_of, run_dict
 
 KINDS = """

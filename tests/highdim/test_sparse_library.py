@@ -8,7 +8,7 @@ from scipy import stats
 from sklearn.covariance import empirical_covariance
 
 from simstudy import highdim
-from simstudy.declare import Between, mark_of
+from simstudy._core.declare import Between, mark_of
 from simstudy.highdim import BlockCovariance, SparseCovariances, SparseVectors
 
 quick = settings(derandomize=True, deadline=None, max_examples=40)

@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 from simstudy import highdim
-from simstudy.declare import NotApplicable
+from simstudy._core.declare import NotApplicable
 from simstudy.highdim import BlockCovariance, OnDesign, l2_error, squared_spectral_error
 from simstudy.highdim import covariance_shortcuts as covariance
 from simstudy.highdim import regression_shortcuts as regression

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from simstudy import regression
-from simstudy.declare import mark_of
+from simstudy._core.declare import mark_of
 from simstudy.regression import Holder
 from simstudy.regression.functions import Bump
 from simstudy.regression.holder import mollifier_peak

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.integrate import quad
 
-from simstudy.kernels import KERNELS, KernelName, kernel_named
+from simstudy._numerics.kernels import KERNELS, KernelName, kernel_named
 
 VARIANCES = {
     "epanechnikov": 1 / 5,

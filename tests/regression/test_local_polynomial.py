@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from simstudy import regression
-from simstudy.kernels import KERNELS
+from simstudy._numerics.kernels import KERNELS
 from simstudy.regression import local_polynomial
 from simstudy.regression.smoother import Smoother
 

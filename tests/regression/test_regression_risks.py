@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 from simstudy import regression as r
-from simstudy.declare import NotApplicable, declared_for, mark_of
+from simstudy._core.declare import NotApplicable, declared_for, mark_of
 from simstudy.regression.functions import Bump
 
 CUSP, WAVE = r.cusp(s=2, L=5, x0=0), r.wave(s=2, L=50, k=1)

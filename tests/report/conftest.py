@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import simstudy
-from simstudy.results import Rate, Results, Risk, Series
+from simstudy._core.records import Rate, Risk, RiskSeries, RunRecords
 
 
 @pytest.fixture(scope="session")
@@ -10,7 +10,7 @@ def made_up():
     """Build results by hand: `risks` maps each label to a function of the grid point."""
 
     def build(risks, ns=(10, 100, 1000, 10000), settings=({},), rate="1/n", **series_fields):
-        results = Results("made_up", "A title", "A claim.", ["n", *settings[0]])
+        results = RunRecords("made_up", "A title", "A claim.", ["n", *settings[0]])
         for setting in settings:
             for label, risk in risks.items():
                 values = [risk(n=n, **setting) for n in ns]
@@ -32,7 +32,7 @@ def made_up():
                 rows, terms = list(range(first, len(results.risks))), [len(results.rates)]
                 results.rates.append(term)
                 results.series.append(
-                    Series(
+                    RiskSeries(
                         setting, label, "loss", rows, terms, {"n": list(ns)}, [True] * len(ns),
                         rate, verdict=verdict, expected=verdict, **series_fields,
                     )

@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 from matplotlib.image import imread
 
-from simstudy.report.candidate_figure import draw_candidates
-from simstudy.report.figures import draw_rates
-from simstudy.report.panels import MOST_LINES, MOST_PANELS, panels_of
-from simstudy.report.scales import LogLabels, LogTicks
-from simstudy.report.sheet import as_bytes
-from simstudy.report.slope_figures import draw_slopes, draw_tunings
-from simstudy.report.tables import slope_table
-from simstudy.results import Candidate, TuningTrend
+from simstudy._core.records import Candidate, TuningTrend
+from simstudy._report.candidate_figure import draw_candidates
+from simstudy._report.figures import draw_rates
+from simstudy._report.layout import as_bytes
+from simstudy._report.panels import MOST_LINES, MOST_PANELS, panels_of
+from simstudy._report.scales import LogLabels, LogTicks
+from simstudy._report.slope_figures import draw_slopes, draw_tunings
+from simstudy._report.tables import slope_table
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -4,10 +4,10 @@ from html.parser import HTMLParser
 
 import pytest
 
-from simstudy import builtin
-from simstudy.cli import main
-from simstudy.report.page import render
-from simstudy.results import Check, Comparison, Fault
+from simstudy._cli.main import main
+from simstudy._core import library
+from simstudy._core.records import Check, Comparison, Fault
+from simstudy._report.page import render
 
 CODE = """
 def truth(): return 0.0
@@ -119,7 +119,7 @@ def test_the_gallery_goes_on_after_a_failure(folder, monkeypatch, capsys):
     for name, text in texts.items():
         (folder / f"{name}.yaml").write_text(text)
     studies = {name: folder / f"{name}.yaml" for name in texts}
-    monkeypatch.setattr(builtin, "shipped_studies", lambda: studies)
+    monkeypatch.setattr(library, "shipped_studies", lambda: studies)
     assert main(["gallery", "--jobs=1", "--out=all"]) == 1
     lines = [line.split()[:2] for line in capsys.readouterr().out.splitlines()[:3]]
     assert lines == [["broken", "FAILED"], ["wrong", "FAILED"], ["good", "ok"]]

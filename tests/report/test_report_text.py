@@ -13,13 +13,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from simstudy.report import csv_tables
-from simstudy.report.page import render
-from simstudy.report.paper_tables import paper_files
-from simstudy.report.rounding import rounded
-from simstudy.report.terminal import as_text, print_results
-from simstudy.report.typeset import formula_tex, is_valid_math, typeset
-from simstudy.results import Check, Fault, RateForms, TuningTrend
+from simstudy._core.records import Check, Fault, RateForms, TuningTrend
+from simstudy._report import csv_tables
+from simstudy._report.page import render
+from simstudy._report.paper_tables import paper_files
+from simstudy._report.rounding import rounded
+from simstudy._report.terminal import as_text, print_results
+from simstudy._report.typeset import formula_tex, is_valid_math, typeset
 
 quick = settings(derandomize=True, deadline=None, max_examples=60)
 
@@ -188,7 +188,7 @@ def test_labels_stay_text_in_any_encoding(made_up, monkeypatch, encoding):
 
 
 def test_the_terminal_needs_no_heavy_library():
-    code = "import sys, simstudy.report.terminal; print({'pandas', 'matplotlib'} & {*sys.modules})"
+    code = "import sys, simstudy._report.terminal; print({'pandas', 'matplotlib'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 

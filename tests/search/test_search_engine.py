@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import simstudy
-from simstudy.cli import main
-from simstudy.engine import rounds
+from simstudy._cli.main import main
+from simstudy._engine import rounds
 
 SOURCE = """
 import numpy as np

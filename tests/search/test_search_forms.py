@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from numpy import log
 
-from simstudy.analysis.forms import rate_forms
-from simstudy.analysis.verdicts import Observed
+from simstudy._analysis.forms import rate_forms
+from simstudy._analysis.verdicts import Observed
+from simstudy._core.findings import Estimate
+from simstudy._core.study import Theory
 from simstudy.config.formula import parse
-from simstudy.outcomes import Estimate
-from simstudy.study import Theory
 
 WIDE = 2 ** np.linspace(16, 40, 13)
 

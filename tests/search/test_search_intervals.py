@@ -3,10 +3,10 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from simstudy.declare import Between
-from simstudy.engine.climbing import FINE
-from simstudy.engine.intervals import Interval
-from simstudy.study import show
+from simstudy._core.declare import Between
+from simstudy._core.study import show
+from simstudy._engine.plan.intervals import Interval
+from simstudy._engine.plan.refinement import FINE
 
 SIZES = st.floats(-30, 30).map(lambda power: 10**power)
 

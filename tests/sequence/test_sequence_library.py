@@ -13,7 +13,7 @@ from scipy import integrate, optimize, special, stats
 from sklearn.linear_model import Lasso
 
 from simstudy import sequence
-from simstudy.declare import mark_of
+from simstudy._core.declare import mark_of
 from simstudy.sequence import Cube, Ellipsoid, Runs, SobolevEllipsoid, Sparse, approximation, bounds
 from simstudy.sequence.vectors import power_sum
 

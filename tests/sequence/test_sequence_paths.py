@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from simstudy import NotApplicable, sequence
-from simstudy.declare import declared_for
+from simstudy._core.declare import declared_for
 from simstudy.losses import squared_error
 from simstudy.sequence import Runs, gaussian
 

@@ -17,7 +17,7 @@ import jsonschema
 import pytest
 import yaml
 
-from simstudy import cli
+from simstudy._cli import main as command_line
 from simstudy.config import open_study
 from simstudy.config.schema import schema_text
 
@@ -67,10 +67,12 @@ def run_command(line):
     expected = re.search(r"# exits with (\d+)", line)
     try:
         if ONLY_PARSED & {word.partition("=")[0] for word in words}:
-            cli._parser().parse_args(words)
+            command_line._parser().parse_args(words)
             return
         with open(output, "w", encoding="utf-8") as file, redirect_stdout(file):
-            status = cli.main([*words, "--jobs=1"] if words[0] in ("run", "plan") else words)
+            status = command_line.main(
+                [*words, "--jobs=1"] if words[0] in ("run", "plan") else words
+            )
     except SystemExit as stop:  # From --help, or from an unknown option.
         status = stop.code
     assert status == (int(expected[1]) if expected else 0), line

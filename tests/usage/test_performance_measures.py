@@ -9,9 +9,9 @@ from scipy import stats
 
 import simstudy
 from simstudy import measures
-from simstudy.declare import mark_of
-from simstudy.engine.estimates import summarise
-from simstudy.study import Summary
+from simstudy._core.declare import mark_of
+from simstudy._core.study import Summary
+from simstudy._engine.summaries import summarise
 from tests.support import run_dict
 
 NAMES = [name for name in measures.__all__ if name != "reported"]

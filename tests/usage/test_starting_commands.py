@@ -6,11 +6,11 @@ import pytest
 import yaml
 
 import simstudy
-from simstudy import builtin
-from simstudy.cli import main
+from simstudy._cli.main import main
+from simstudy._core import library
+from simstudy._engine.plan.routes import Options
+from simstudy._engine.replaying import replay
 from simstudy.config import open_study, schema
-from simstudy.engine.replaying import replay
-from simstudy.engine.routes import Options
 from tests.support import CONFIG
 
 SHIPPED_SCHEMA = Path(schema.__file__).with_suffix(".json")
@@ -53,13 +53,13 @@ def test_a_slip_is_named_and_writes_nothing(arguments, message, capsys):
     assert list(Path().iterdir()) == []
 
 
-@pytest.mark.parametrize("name", builtin.shipped_studies())
+@pytest.mark.parametrize("name", library.shipped_studies())
 def test_the_slot_in_a_copy_starts_as_the_studys_first_estimator(name):
     assert main(["new", "copy_of_it", "--from", name]) == 0
     copied = yaml.safe_load(Path("copy_of_it.yaml").read_text(encoding="utf-8"))
     VALIDATOR.validate(copied)
     del copied["estimators"]["mine"]
-    assert copied == yaml.safe_load(builtin.shipped_studies()[name].read_bytes())
+    assert copied == yaml.safe_load(library.shipped_studies()[name].read_bytes())
     with open_study("copy_of_it.yaml") as study:
         mine = next(cell for cell in study.cells if cell.estimator == "mine")
         first = next(cell for cell in study.cells if cell.point == mine.point)
@@ -74,8 +74,8 @@ def test_the_slot_in_a_copy_starts_as_the_studys_first_estimator(name):
 def test_list_shows_every_study_and_built_in_with_its_parameters(capsys):
     assert main(["list"]) == 0
     everything = capsys.readouterr().out
-    assert all(f"  {name} " in everything for name in builtin.shipped_studies())
-    assert all(f"  {name}(" in everything for name in builtin.all_functions())
+    assert all(f"  {name} " in everything for name in library.shipped_studies())
+    assert all(f"  {name}(" in everything for name in library.all_functions())
     for name, words in {
         "measures": "How often the test rejects",
         "coverage": "confidence=0.95",

@@ -1,0 +1,232 @@
+"""From the engine's findings to the records of a run."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, TypeVar
+
+from simstudy._analysis.checks import check_all
+from simstudy._analysis.comparisons import compare
+from simstudy._analysis.forms import rate_forms
+from simstudy._analysis.tunings import trends
+from simstudy._analysis.verdicts import MISSES, Observed, is_as_expected, judge, overall
+from simstudy._core.findings import Estimate, Finding, Findings
+from simstudy._core.records import (
+    Candidate,
+    Check,
+    Comparison,
+    Fault,
+    Rate,
+    Risk,
+    RiskSeries,
+    RunRecords,
+    Values,
+)
+from simstudy._core.study import Call, Curve, Study, show, show_values
+
+T = TypeVar("T")
+
+_MOST_NOTES = 20
+_NUMBER = re.compile(r"-?\d[\d.,]*(e[-+]?\d+)?")
+_LEVELS = {"coverage": "confidence", "rejection_rate": "significance"}
+_LINEAR = (*_LEVELS, "bias", "relative_bias", "reported")
+
+
+def analyse(study: Study, findings: Findings) -> RunRecords:
+    outcomes = findings.outcomes
+    results = RunRecords(study.name, study.title, study.claim, list(study.variables))
+    results.checks = check_all(outcomes)
+    results.risks = [*map(_risk, outcomes), *(_curve(*each) for each in findings.curves)]
+    doubts = _doubts(results.checks)
+    observed = [_observed(each, doubts) for each in outcomes] + [
+        Observed(show_values(curve.point), Estimate(value), curve.theory, simulated=False)
+        for curve, value in findings.curves
+    ]
+    members: dict[tuple[Any, ...], list[int]] = {}
+    for index, (row, point) in enumerate(zip(results.risks, observed, strict=True)):
+        setting = tuple(point.theory.setting.items())
+        members.setdefault((setting, row.estimator, row.loss), []).append(index)
+    for rows in members.values():
+        summary = _summary(outcomes[rows[0]]) if rows[0] < len(outcomes) else ""
+        points, series = [observed[index] for index in rows], len(results.series)
+        _add_series(results, rows, points, summary)
+        if summary:
+            results.trends += map(finite, trends(series, [outcomes[index] for index in rows]))
+            is_measure = _measure(outcomes[rows[0]].cell.loss_call) in _LINEAR
+            results.series[series].is_linear = is_measure and not results.series[series].rate
+        if _lacks_a_rate(results, series) and (forms := rate_forms(series, points)):
+            results.forms.append(finite(forms))
+    results.faults = _faults(outcomes)
+    results.candidates = [c for row, each in enumerate(outcomes) for c in _candidates(row, each)]
+    results.comparisons = [_comparison(each) for each in outcomes if each.baseline]
+    results.notes = _notes(outcomes)
+    return results
+
+
+def finite(record: T) -> T:
+    """Replace NaN, for which JSON and CSV have no word, by None."""
+    for name, value in vars(record).items():
+        if isinstance(value, float) and not math.isfinite(value):
+            setattr(record, name, None)
+    return record
+
+
+def _plain(values: Mapping[str, Any]) -> Values:
+    return {k: v if isinstance(v, int | float | str) else show(v) for k, v in values.items()}
+
+
+def _risk(outcome: Finding) -> Risk:
+    cell, risk = outcome.cell, outcome.risk
+    row = Risk(
+        _plain(cell.point), cell.estimator, cell.loss, risk.value, risk.se, risk.replicates,
+        risk.failures, outcome.theta.label, outcome.tuning.label, outcome.exact, cell.theory.rate,
+        outcome.lower_bound, outcome.path, outcome.seconds, outcome.sample,
+        _nominal(cell.loss_call),
+    )  # fmt: skip
+    return finite(row)
+
+
+def _measure(loss: Call) -> str:
+    """Return the name of a built-in measure. A user's own `coverage` may mean anything."""
+    target = loss.function.target
+    return target.__name__ if getattr(target, "__module__", "") == "simstudy.measures" else ""
+
+
+def _nominal(loss: Call) -> float | None:
+    if (name := _LEVELS.get(_measure(loss))) is None:
+        return None
+    level = loss.arguments.get(name, loss.function.parameters[name].default)
+    return level if isinstance(level, float) else None
+
+
+def _curve(curve: Curve, value: float) -> Risk:
+    point, rate = _plain(curve.point), curve.theory.rate
+    return Risk(point, curve.label, "", value, 0.0, 0, 0, "", "", value, rate, None, "exact")
+
+
+def _summary(outcome: Finding) -> str:
+    summary = outcome.cell.summary
+    return f"{summary.level:g} quantile" if summary.kind == "quantile" else summary.kind
+
+
+def _doubts(checks: Sequence[Check]) -> dict[tuple[str, str], str]:
+    return {
+        (
+            check.estimator,
+            check.loss,
+        ): f"The {check.kind} failed its check; mend it. {check.message}"
+        for check in checks
+        if check.passed is False and check.kind != "lower bound"
+    }
+
+
+def _observed(outcome: Finding, doubts: Mapping[tuple[str, str], str]) -> Observed:
+    cell, where = outcome.cell, show_values(outcome.cell.point)
+    doubt = doubts.get((cell.estimator, cell.loss), "")
+    if outcome.failed:
+        doubt = f"At {where}, replicates failed while the worst case was chosen; mend the error."
+    return Observed(where, outcome.risk, cell.theory, outcome.path != "exact", doubt)
+
+
+def _add_series(results: RunRecords, rows: list[int], points: list[Observed], summary: str) -> None:
+    first = results.risks[rows[0]]
+    theory = ([point for point in points if point.theory.in_fit] or points)[-1].theory
+    setting = _plain(theory.setting)
+    rates = judge(points, Rate(setting, first.estimator, first.loss, "")) if theory.along else []
+    series = RiskSeries(
+        setting,
+        first.estimator,
+        first.loss,
+        rows,
+        terms=list(range(len(results.rates), len(results.rates) + len(rates))),
+        along={term: [point.theory.along[term] for point in points] for term in theory.along},
+        in_fit=[point.theory.in_fit for point in points],
+        rate=theory.rate_text,
+        constant=theory.constant,
+        summary=summary or "mean",
+        is_curve=not summary,
+        verdict=overall(rates),
+        expected=theory.expect if theory.rate else "",
+        as_expected=is_as_expected(rates, theory.expect),
+    )
+    results.rates += map(finite, rates)
+    results.series.append(series)
+
+
+def _lacks_a_rate(results: RunRecords, index: int) -> bool:
+    series = results.series[index]
+    missed = any(results.rates[term].verdict in MISSES for term in series.terms)
+    return missed or not (series.rate or series.is_linear)
+
+
+def _faults(outcomes: Sequence[Finding]) -> list[Fault]:
+    faults: dict[tuple[str, str], Fault] = {}
+    counted: dict[tuple[Any, ...], int] = {}
+    for outcome in outcomes:
+        cell = outcome.cell
+        for failed in outcome.failed:
+            key = cell.estimator, failed.failure.signature
+            if key not in faults:
+                options = {"--estimator": cell.estimator, "--loss": cell.loss}
+                options |= {"--theta": failed.theta, "--tuning": failed.tuning}
+                replay = [f"--at={name}={_typed(value)}" for name, value in cell.point.items()]
+                replay += [f"{option}={value}" for option, value in options.items() if value]
+                replay += [f"--replicate={failed.first}", *["--pilot"] * (failed.phase == "pilot")]
+                faults[key] = Fault(
+                    cell.estimator, failed.failure.message, failed.failure.traceback, 0, replay
+                )
+            # An estimator's error strikes all of its losses, and counts once.
+            sample = *key, id(cell.point), failed.phase, failed.theta, failed.tuning
+            faults[key].count += max(0, failed.count - counted.get(sample, 0))
+            counted[sample] = max(failed.count, counted.get(sample, 0))
+    return list(faults.values())
+
+
+def _typed(value: Any) -> str:
+    return repr(value) if isinstance(value, float) else show(value)
+
+
+def _candidates(row: int, outcome: Finding) -> Iterator[Candidate]:
+    for kind, entrants, chosen in (
+        ("theta", outcome.thetas, outcome.theta),
+        ("tuning", outcome.tunings, outcome.tuning),
+    ):
+        for each in entrants:
+            risk, is_chosen = each.risk, each.label == chosen.label
+            values = _plain(each.values)
+            yield finite(
+                Candidate(
+                    row, kind, each.label, values, risk.value, risk.se, risk.replicates, is_chosen
+                )
+            )
+
+
+def _comparison(outcome: Finding) -> Comparison:
+    assert outcome.baseline
+    cell, numbers = outcome.cell, compare(outcome.risk, outcome.baseline.risk, outcome.paired)
+    labels = cell.loss, cell.estimator, outcome.baseline.cell.estimator
+    return finite(Comparison(_plain(cell.point), *labels, *numbers, outcome.paired is not None))
+
+
+def _notes(outcomes: Sequence[Finding]) -> list[str]:
+    """Say each thing once per estimator: notes that differ only in their numbers are merged."""
+    alike: dict[tuple[str, str], dict[str, str]] = {}
+    for each in outcomes:
+        for note in each.notes:
+            key = each.cell.estimator, _NUMBER.sub("", note)
+            alike.setdefault(key, {}).setdefault(show_values(each.cell.point), note)
+    notes = []
+    for (estimator, _), by_point in alike.items():
+        (point, note), others = next(iter(by_point.items())), len(by_point) - 1
+        more = f" (and likewise at {others:,} more point{'s' * (others > 1)})" if others else ""
+        notes.append(f"{estimator}{f' at {point}' if point else ''}{more}: {note}")
+    if len(notes) > _MOST_NOTES:
+        notes[_MOST_NOTES:] = [f"{len(notes) - _MOST_NOTES:,} more notes like these are left out."]
+    if any(space.intervals for each in outcomes for space in each.cell.thetas):
+        notes.append(
+            "A search gives a lower estimate of the supremum: a worse theta may lie between the "
+            "points it tried, or outside the searched family."
+        )
+    return notes

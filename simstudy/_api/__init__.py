@@ -1,0 +1,1 @@
+"""What Python users call: it runs the stages in order, and opens their results."""

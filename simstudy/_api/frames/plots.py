@@ -1,0 +1,168 @@
+"""Figures for ordinary simulation studies: zip, agreement and nested loop plots."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from itertools import cycle
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from simstudy import measures
+from simstudy._api.frames.columns import Columns, listed, numbers, require
+from simstudy._api.frames.performance import baselines_of, replicates_of
+from simstudy._core.errors import StudyError
+from simstudy._core.study import show, show_values
+from simstudy._report import layout
+from simstudy._report.layout import COLOURS, GREY, PanelGrid, handle
+from simstudy._report.wording import spread
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from numpy.typing import NDArray
+    from pandas import DataFrame
+
+_MOST_PANELS = 24
+_MOST_INTERVALS = 1000
+_MOST_DOTS = 2000
+
+
+def shown_in_notebooks(figure: Figure) -> Figure:
+    """IPython draws a figure by itself only once pyplot has been used."""
+    vars(figure)["_repr_png_"] = partial(layout.as_bytes, figure, "png")
+    return figure
+
+
+def zip_plot(
+    table: DataFrame, truth: float | str, *, by: Columns = (), confidence: float = 0.95
+) -> Figure:
+    """Draw each replicate's interval less the truth, with those that miss it the most on top.
+
+    The table is that of `performance`. The colour changes at the height of the coverage
+    (Morris, White and Crowther, 2019).
+    """
+    found = [each for each in replicates_of(table, truth, by) if each.has_interval]
+    if not 0 < len(found) <= _MOST_PANELS:
+        cause = f"a zip plot takes 1 to {_MOST_PANELS} sets of intervals, not {len(found)}."
+        raise StudyError("table", cause)
+    with layout.styled():
+        page = PanelGrid()
+        for each in found:
+            _, coverage, error = each.figure(measures.coverage, confidence=confidence)
+            low, high = (end - each.truth for end in each.interval(confidence))
+            misses = (low > 0) | (high < 0)
+            order = np.lexsort((np.nan_to_num(abs(low + high) / (high - low)), misses))
+            ranks = np.unique(np.linspace(0, len(order) - 1, _MOST_INTERVALS).round().astype(int))
+            shown, heights = order[ranks], 100 * (ranks + 1) / len(order)
+            [axes] = page.add().axes
+            colours = np.where(misses[shown], COLOURS[1], COLOURS[5]).tolist()
+            axes.hlines(heights, low[shown], high[shown], colors=colours, linewidth=0.6)
+            axes.axvline(0, color="black", linewidth=0.8)
+            axes.axhline(100 * confidence, color="black", linewidth=0.8, linestyle="--")
+            axes.set_title(layout.setting_label(each.setting))
+            axes.set_xlabel(f"interval − truth; coverage {coverage:.3f} ± {error:.3f}")
+            axes.set_ylabel("centile")
+        notes = ["Orange: misses the truth.", "Dashed: the nominal coverage."]
+        return shown_in_notebooks(page.finish(notes))
+
+
+def agreement_plot(
+    table: DataFrame, *, by: Columns = (), field: str = "estimate", baseline: str | None = None
+) -> Figure:
+    """Hold each estimator's `field` against that of `baseline`, by default the first.
+
+    The table is that of `performance`, paired by `replicate`. A pair's row of panels has both
+    distributions, one against the other, and their difference against their mean, with lines at
+    the mean difference ± 1.96 standard deviations (Bland and Altman, 1986).
+    """
+    require(table, ["estimator", "replicate", field], "table")
+    if field not in measures.FIELDS:
+        raise StudyError("field", f"must be one of {', '.join(measures.FIELDS)}.")
+    kept = table.filter([*listed(by), "estimator", "replicate", field])
+    found = list(replicates_of(kept[~np.isnan(numbers(kept, field))], 0.0, by))
+    baselines = baselines_of(found, baseline, field)
+    pairs = [(b, each) for each in found if (b := baselines.get(each.scenario, each)) is not each]
+    if not 0 < 3 * len(pairs) <= _MOST_PANELS:
+        cause = f"an agreement plot takes 1 to {_MOST_PANELS // 3} pairs, not {len(pairs)}."
+        raise StudyError("table", cause)
+    with layout.styled():
+        page = PanelGrid()
+        for base, each in pairs:
+            _, theirs, ours = np.intersect1d(base.ids, each.ids, return_indices=True)
+            x, y = base.fields[field][theirs], each.fields[field][ours]
+            if (finite := np.isfinite(x) & np.isfinite(y)).sum() < 2:
+                cause = "it must share two or more finite replicates with the baseline."
+                raise StudyError(show_values(each.setting), cause)
+            names = [layout.label(str(e.setting["estimator"])) for e in (base, each)]
+            setting = {k: v for k, v in each.setting.items() if k != "estimator"}
+            _draw_pair(page, x[finite], y[finite], names, field)
+            page.cells[-2].axes[0].set_title(layout.setting_label(setting))
+        notes = ["Dashed: equal values.", "Grey: the mean difference ± 1.96 standard deviations."]
+        notes += [f"At most {_MOST_DOTS:,} dots are shown."] * any(
+            e.tried > _MOST_DOTS for e in found
+        )
+        return shown_in_notebooks(page.finish(notes))
+
+
+def _draw_pair(
+    page: PanelGrid, x: NDArray[Any], y: NDArray[Any], names: list[str], field: str
+) -> None:
+    cells = [page.add() for _ in range(3)]
+    shapes, scatter, differences = (cell.axes[0] for cell in cells)
+    edges = np.histogram_bin_edges([x, y], 30).tolist()
+    for values, name, colour in zip((x, y), names, COLOURS, strict=False):
+        shapes.hist(values, edges, histtype="step", color=colour, linewidth=1.1)
+        cells[0].entries.append((handle(color=colour), name))
+    shapes.set(xlabel=field, ylabel="replicates")
+    dots: dict[str, Any] = {"color": COLOURS[0], "markersize": 2, "alpha": 0.4}
+    shown, gap = spread(range(len(x)), _MOST_DOTS), y - x
+    scatter.plot(x[shown], y[shown], ".", **dots)
+    scatter.axline((x[0], x[0]), slope=1, **layout.THEORY[0])
+    scatter.set(xlabel=names[0], ylabel=names[1])
+    differences.plot((x + y)[shown] / 2, gap[shown], ".", **dots)
+    for multiple in (-1.96, 0, 1.96):
+        differences.axhline(gap.mean() + multiple * gap.std(ddof=1), color=GREY, linewidth=0.8)
+    differences.axhline(0, **layout.THEORY[0])
+    differences.set(xlabel="mean of the two", ylabel=f"{names[1]} − {names[0]}")
+
+
+def nested_loop_plot(table: DataFrame, *, by: Columns, value: str = "risk") -> Figure:
+    """Draw one number per estimator over all settings of a factorial design, in one panel.
+
+    The settings are ordered as by nested loops over the columns `by`, which the steps beneath
+    spell out (Rücker and Schwarzer, 2014). The table has a row per setting and `estimator`.
+    """
+    import pandas as pd
+
+    by = listed(by)
+    require(table, [*by, "estimator", value], "by")
+    if table.empty or table.duplicated([*by, "estimator"]).any():
+        cause = "there must be one row per setting and estimator; keep one loss, or add a column."
+        raise StudyError("by", cause)
+    factors = [pd.factorize(table[name], use_na_sentinel=False) for name in by]
+    codes = np.column_stack([code for code, _ in factors])
+    settings, places = np.unique(codes, axis=0, return_inverse=True)
+    with layout.styled():
+        page = PanelGrid()
+        cell = page.add(with_ratio=True)
+        above, below = cell.axes
+        for name, colour in zip(table["estimator"].unique(), cycle(COLOURS)):
+            own, heights = (table["estimator"] == name).to_numpy(), np.full(len(settings), np.nan)
+            heights[places.ravel()[own]] = numbers(table, value)[own]
+            above.stairs(heights, baseline=None, color=colour, linewidth=1.1)
+            cell.entries.append((handle(color=colour), layout.label(str(name))))
+        for depth, (name, (_, levels)) in enumerate(zip(by, factors, strict=True)):
+            steps = 0.4 * settings[:, depth] / max(len(levels) - 1, 1) - depth
+            below.stairs(steps, baseline=None, color=GREY)
+            below.text(0, 0.5 - depth, _legend(name, levels), size=8)
+        losses = table["loss"].unique() if value == "risk" and "loss" in table else []
+        above.set_ylabel(layout.label(str(losses[0]) if len(losses) == 1 else value))
+        below.set_ylim(0.9 - len(by), 1)
+        above.set_xticks([])
+        below.set_axis_off()
+        return shown_in_notebooks(page.finish([], below=-0.4))
+
+
+def _legend(name: str, levels: Sequence[Any]) -> str:
+    return layout.label(f"{name}: {', '.join(map(show, levels))}")

@@ -1,0 +1,275 @@
+"""A finished run, as Python and notebooks see it."""
+
+from __future__ import annotations
+
+import html
+import json
+import shutil
+from collections.abc import Mapping
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from simstudy._api import manifest
+from simstudy._api.running import Request
+from simstudy._core.errors import StudyError, suggest
+from simstudy._core.records import Risk, RunRecords
+from simstudy._core.study import show, show_values
+from simstudy._report import csv_tables
+from simstudy._report.files import write_atomically
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from pandas import DataFrame
+
+
+class Result:
+    """A finished run. `records` has everything as plain dataclasses."""
+
+    def __init__(self, records: RunRecords, folder: Path, request: Request | None = None) -> None:
+        self.records, self.folder, self._request = records, folder.absolute(), request
+
+    @property
+    def as_expected(self) -> bool:
+        """Whether nothing failed, and every verdict and check came out as expected."""
+        return self.records.as_expected
+
+    @cached_property
+    def risks(self) -> DataFrame:
+        """The rows of `risks.csv`."""
+        return _frame(*csv_tables.risks_table(self.records))
+
+    @cached_property
+    def rates(self) -> DataFrame:
+        """The rows of `rates.csv`."""
+        return _frame(*csv_tables.rates_table(self.records))
+
+    @cached_property
+    def comparisons(self) -> DataFrame:
+        """Each estimator's risk against that of the first, as a difference and as a ratio."""
+        return _frame(*csv_tables.comparisons_table(self.records))
+
+    @cached_property
+    def checks(self) -> DataFrame:
+        """The checks against exact risks, full data and lower bounds."""
+        columns = ["kind", "estimator", "loss", "passed", "message"]
+        return _frame(columns, [_picked(each, columns) for each in self.records.checks])
+
+    @cached_property
+    def failures(self) -> DataFrame:
+        """A row per distinct error. `replay` holds the arguments that raise it again."""
+        columns = ["estimator", "count", "message", "traceback"]
+        rows = [[*_picked(f, columns), _as_keywords(f.replay)] for f in self.records.faults]
+        return _frame([*columns, "replay"], rows)
+
+    @cached_property
+    def candidates(self) -> DataFrame:
+        """Each theta or tuning that competed: its exact risk, or else its risk in the pilot."""
+        columns = ["kind", "label", "risk", "se", "replicates", "chosen"]
+        rows = [
+            [*self._labels(self.records.risks[each.row]).values(), *_picked(each, columns)]
+            for each in self.records.candidates
+        ]
+        return _frame([*self._label_names, *columns], rows)
+
+    @cached_property
+    def timings(self) -> DataFrame:
+        """The seconds per replicate in each estimator and its losses, or in its shortcut."""
+        simulated = [row for row in self.records.risks if row.sample]
+        rows = [[*self._labels(row).values(), row.path, row.seconds] for row in simulated]
+        return _frame([*self._label_names, "path", "seconds"], rows)
+
+    def losses(self, estimator: str | None = None, loss: str | None = None, **at: Any) -> DataFrame:
+        """Return a row per replicate, for all risks or those named. A failed one has NaN."""
+        return self._losses_of(self._rows({"estimator": estimator, "loss": loss, **at}))
+
+    def estimates(self) -> DataFrame:
+        """Return a row per replicate and a column per field, as `performance` takes them.
+
+        Record each field with the loss `measures.reported`, under the field's name as its label.
+        """
+        import pandas as pd
+
+        from simstudy.measures import FIELDS
+
+        blocks = self.records.manifest["config"].get("losses", {})
+        fields = [label for label in FIELDS if "reported" in str(blocks.get(label))]
+        if not fields:
+            example = "se: {use: measures.reported, field: se}"
+            raise StudyError("losses", f"no field is recorded; add one as in `{example}`.")
+        shared: dict[tuple[Any, ...], list[Risk]] = {}
+        for row in self._rows({}):
+            if row.loss in fields:
+                shared.setdefault((*row.point.values(), row.estimator), []).append(row)
+        frames = []
+        for rows in shared.values():
+            if len({(row.theta, row.tuning, row.path) for row in rows}) > 1:
+                raise StudyError(
+                    rows[0].estimator,
+                    f"at {show_values(rows[0].point)} its losses come from different data, as each "
+                    "has its own worst case, tuning or shortcut. Put the candidates in the grid.",
+                )
+            long = self._losses_of(rows)
+            keys = [name for name in long if name not in ("loss", "value")]
+            frames.append(long.pivot(index=keys, columns="loss", values="value").reset_index())
+        return pd.concat(frames, ignore_index=True).rename_axis(columns=None)
+
+    def figure(self) -> Figure:
+        """Return a new copy of the main figure, to restyle and save."""
+        from simstudy._api.frames.plots import shown_in_notebooks
+        from simstudy._report.figures import draw_rates
+
+        return shown_in_notebooks(draw_rates(self.records))
+
+    def latex(self, table: Literal["risks", "rates"] = "risks") -> str:
+        """Return the text of `risks.tex` or `rates.tex`: booktabs tables, rounded by the errors."""
+        from simstudy._report.paper_tables import paper_files
+
+        if (text := paper_files(self.records).get(f"{table}.tex")) is None:
+            raise StudyError(table, "there is 'risks', and 'rates' if the run has slopes.")
+        return text
+
+    def save(self, folder: str | PathLike[str], *, overwrite: bool = False) -> Result:
+        """Write the store, the tables, the figures and the page to a folder, and open them."""
+        from simstudy._engine.store import FILE_NAME, locked, open_store
+        from simstudy._report.publish import write_report
+
+        target = Path(folder)
+        described: dict[str, Any] = self.records.manifest | {"outputs": []}
+        with locked(target):
+            if not target.samefile(self.folder):
+                if (target / FILE_NAME).exists() and not overwrite:
+                    raise StudyError(
+                        target,
+                        "this folder holds a run. Replace it with overwrite=True, or add to it "
+                        "with simstudy.run(..., out=...).",
+                    )
+                shutil.copyfile(self.folder / FILE_NAME, target / f".{FILE_NAME}.partial")
+                (target / f".{FILE_NAME}.partial").replace(target / FILE_NAME)
+            with open_store(target / FILE_NAME) as store:
+                # The store may hold later runs, and `load` must find the one that the files show.
+                plain = self.records.to_plain()
+                if any(store.results()[table] != plain[table] for table in ("risks", "rates")):
+                    store.finish_run(plain, (row.sample for row in self.records.risks))
+            for stale in manifest.written_by_last_run(target):
+                stale.unlink(missing_ok=True)
+            write_atomically(target / manifest.FILE_NAME, json.dumps(described))
+            outputs = csv_tables.write_tables(self.records, target)
+            manifest.add_outputs(target, [*outputs, *write_report(self.records, target)])
+        return Result(self.records, target, self._request)
+
+    def replay(
+        self,
+        replicate: int,
+        estimator: str | None = None,
+        loss: str | None = None,
+        *,
+        theta: str | None = None,
+        tuning: str | None = None,
+        pilot: bool = False,
+        **at: Any,
+    ) -> float:
+        """Run one replicate in this process. Return its loss, or raise what it raises.
+
+        Theta and the tuning are those of the risk, unless others are named as in `candidates`.
+        """
+        from simstudy._engine.plan.routes import Options
+        from simstudy._engine.replaying import replay
+        from simstudy.config.labels import choice_named
+
+        if self._request is None:
+            raise StudyError(
+                self.folder,
+                "a loaded run lacks its functions. Use `simstudy replay`, or run its config again, "
+                "which reuses what is stored.",
+            )
+        if replicate < 0:
+            raise StudyError("replicate", "replicates are counted from 0.")
+        row, *others = self._rows({"estimator": estimator, "loss": loss, **at})
+        if others:
+            ours, theirs = self._labels(row), self._labels(others[0])
+            name = next(name for name in ours if ours[name] != theirs[name])
+            raise StudyError(name, f"name it too, as in {name}={ours[name]!r}.")
+        with self._request.study() as study:
+            wanted = show_values(row.point), row.estimator, row.loss
+            cells = {(show_values(c.point), c.estimator, c.loss): c for c in study.cells}
+            if (cell := cells.get(wanted)) is None:
+                raise StudyError("config", "it has changed since the run, and lacks this risk.")
+            pair = (
+                choice_named(cell.thetas, theta or row.theta, "theta"),
+                choice_named([cell.tunings], tuning or row.tuning, "tuning"),
+            )
+            phase, options = "pilot" if pilot else "main", Options(self._request.shortcuts)
+            return replay(cell, pair, study.seed, phase, int(replicate), options)
+
+    def __repr__(self) -> str:
+        from simstudy._report.terminal import as_text
+
+        return as_text(self.records, None)
+
+    def _repr_html_(self) -> str:
+        """The report, in a frame that keeps its styles away from the notebook's."""
+        from simstudy._report.page import render
+
+        page = html.escape(render(self.records))
+        return f'<iframe srcdoc="{page}" style="width:100%;height:48rem;border:0"></iframe>'
+
+    @property
+    def _label_names(self) -> list[str]:
+        return [*self.records.variables, "estimator", "loss"]
+
+    def _labels(self, row: Risk) -> dict[str, Any]:
+        labels = row.point | {"estimator": row.estimator, "loss": row.loss}
+        return {name: labels[name] for name in self._label_names}
+
+    def _rows(self, wanted: Mapping[str, Any]) -> list[Risk]:
+        """Return the simulated risks with these labels. None stands for any."""
+        rows = [row for row in self.records.risks if row.sample]
+        if not rows:
+            raise StudyError(self.folder, "this run simulated nothing.")
+        for name, value in wanted.items():
+            if name not in self._label_names:
+                hint = suggest(name, self.records.variables)
+                raise StudyError(name, f"there is no such grid variable.{hint}")
+            if value is not None:
+                held = [self._labels(row)[name] for row in rows]
+                pairs = zip(rows, held, strict=True)
+                if not (rows := [r for r, own in pairs if value in (own, show(own), repr(own))]):
+                    choices = ", ".join(list(dict.fromkeys(map(show, held)))[:25])
+                    raise StudyError(name, f"no simulated risk has {value!r}, only {choices}.")
+        return rows
+
+    def _losses_of(self, rows: list[Risk]) -> DataFrame:
+        import pandas as pd
+
+        from simstudy._engine.store import FILE_NAME, open_store
+
+        frames = []
+        with open_store(self.folder / FILE_NAME) as store:
+            for row in rows:
+                values = store.losses(row.sample, row.replicates)
+                if len(values) < row.replicates:
+                    raise StudyError(self.folder, "the losses of this run have been pruned.")
+                own = {"replicate": range(row.replicates), "value": values}
+                labels = {k + "_" * (k in own): v for k, v in self._labels(row).items()}
+                frames.append(pd.DataFrame(labels | own))
+        return pd.concat(frames, ignore_index=True)
+
+
+def _picked(record: Any, names: list[str]) -> list[Any]:
+    return [getattr(record, name) for name in names]
+
+
+def _as_keywords(options: list[str]) -> dict[str, Any]:
+    """Turn the options of `simstudy replay` into the arguments of `Result.replay`."""
+    pairs = (option.removeprefix("--at=").removeprefix("--").partition("=") for option in options)
+    found: dict[str, Any] = {name: value if equals else True for name, equals, value in pairs}
+    return found | {"replicate": int(found["replicate"])}
+
+
+def _frame(header: list[str], rows: list[list[Any]]) -> DataFrame:
+    import pandas as pd
+
+    nan = float("nan")
+    return pd.DataFrame([[nan if v is None else v for v in row] for row in rows], columns=header)

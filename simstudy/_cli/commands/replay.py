@@ -1,0 +1,60 @@
+import faulthandler
+import math
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+
+from simstudy._cli.commands import request_of
+from simstudy._core.errors import StudyError, suggest, users_traceback
+from simstudy._core.study import Cell, Study, show, show_values
+from simstudy.config.labels import choice_named, value_typed_as
+
+
+def execute(arguments: Namespace) -> int:
+    request = request_of(arguments)
+    if arguments.replicate < 0:
+        raise StudyError("--replicate", "replicates are counted from 0.")
+    with request.study() as study:
+        from simstudy._engine.plan.routes import Options
+        from simstudy._engine.replaying import replay
+
+        cell = _cell(study, arguments)
+        theta = choice_named(cell.thetas, arguments.theta, "--theta")
+        tuning = choice_named([cell.tunings], arguments.tuning, "--tuning")
+        phase, options = "pilot" if arguments.pilot else "main", Options(request.shortcuts)
+        faulthandler.enable(sys.__stderr__ or 2)  # Shows where a segmentation fault strikes.
+        try:
+            loss = replay(cell, (theta, tuning), study.seed, phase, arguments.replicate, options)
+        except StudyError:
+            raise
+        except (Exception, SystemExit) as error:
+            print(users_traceback(error), file=sys.stderr)
+            if arguments.pdb:
+                import pdb
+
+                pdb.post_mortem(error.__traceback__)
+            return 1
+    where = show_values(cell.point)
+    print(f"{cell.estimator}, {where}, replicate {arguments.replicate}: {cell.loss} = {loss!r}")
+    return int(not math.isfinite(loss))
+
+
+def _cell(study: Study, arguments: Namespace) -> Cell:
+    cells: Sequence[Cell] = study.cells
+    for name, _ in arguments.at:
+        if name not in study.variables:
+            raise StudyError(
+                "--at", f"{name!r} is no grid variable.{suggest(name, study.variables)}"
+            )
+    given = dict(arguments.at) | {"estimator": arguments.estimator, "loss": arguments.loss}
+    for name in [*study.variables, "estimator", "loss"]:
+        option = f"--at {name}" if name in study.variables else f"--{name}"
+        values = [c.point[name] if name in study.variables else getattr(c, name) for c in cells]
+        choices, text = list(dict.fromkeys(map(show, values))), given.get(name)
+        if text is not None:
+            wanted = value_typed_as(text)
+            exact = [c for c, value in zip(cells, values, strict=True) if value == wanted]
+            cells = exact or [c for c, v in zip(cells, values, strict=True) if show(v) == text]
+        if not cells or (text is None and len(choices) > 1):
+            raise StudyError(option, f"give one of: {', '.join(choices[:25]) or 'none'}.")
+    return cells[0]

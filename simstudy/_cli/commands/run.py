@@ -1,0 +1,16 @@
+from argparse import Namespace
+
+from simstudy._api import running
+from simstudy._api.running import default_folder
+from simstudy._cli.commands import request_of
+
+
+def execute(arguments: Namespace) -> int:
+    request = request_of(arguments)
+    folder = arguments.out or default_folder(arguments.config)
+    results = running.run(request, folder, report=not arguments.no_report, progress=True)
+
+    from simstudy._report.terminal import print_results
+
+    print_results(results, folder)
+    return int(bool(results.faults) or (arguments.strict and not results.as_expected))

@@ -1,0 +1,1 @@
+"""Declarations, errors, and the records between the stages."""

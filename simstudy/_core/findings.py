@@ -1,0 +1,86 @@
+"""What the engine found: its hand-over to the analysis."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from simstudy._core.study import Cell, Curve
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    """A risk and its standard error. Either is NaN if too few replicates succeeded."""
+
+    value: float
+    se: float = 0.0
+    replicates: int = 0  # Tried. None are needed for an exact risk.
+    failures: int = 0
+    df: float = math.inf  # Finite where the error comes from the means of a few groups.
+    largest_share: float = 0.0  # Of one loss in the sum of absolute losses.
+
+
+@dataclass(frozen=True)
+class Failure:
+    """One distinct error. Those that differ only in their numbers count as the same."""
+
+    signature: str
+    message: str = field(compare=False)
+    traceback: str = field(compare=False, default="")
+
+
+@dataclass(frozen=True)
+class Failed:
+    """The replicates of one sample that met one error."""
+
+    failure: Failure
+    count: int
+    first: int
+    phase: str
+    theta: str
+    tuning: str
+
+
+@dataclass(frozen=True)
+class Tried:
+    """A candidate theta or a tuning, with the risk on which it was judged."""
+
+    label: str
+    values: Mapping[str, Any]
+    risk: Estimate
+
+
+@dataclass(frozen=True)
+class FullRun:
+    """The short full-data run that a shortcut is held against, or why there is none."""
+
+    risk: Estimate | None
+    note: str = ""
+
+
+@dataclass(slots=True)
+class Finding:
+    cell: Cell
+    theta: Tried
+    tuning: Tried
+    path: str  # full, shortcut or exact
+    risk: Estimate
+    exact: float | None
+    lower_bound: float | None
+    thetas: list[Tried]
+    tunings: list[Tried]
+    failed: list[Failed]
+    notes: list[str]
+    sample: str = ""  # The key of its losses in the store.
+    seconds: float | None = None  # Per replicate, in the estimator and the loss.
+    full_run: FullRun | None = None
+    baseline: Finding | None = None  # The first estimator with this loss at this grid point.
+    paired: Estimate | None = None  # The mean difference from it, if their draws were shared.
+
+
+@dataclass(frozen=True)
+class Findings:
+    outcomes: list[Finding]
+    curves: list[tuple[Curve, float]]

@@ -1,0 +1,203 @@
+"""A run's results as plain records: all that the report needs, and what the store keeps of a run.
+
+A number that does not exist is None. Stored runs must open in every later release, so a new field
+needs a default and an old one keeps its meaning.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+Values = dict[str, Any]
+
+
+@dataclass
+class Risk:
+    """A row of `risks.csv`. A curve has no loss."""
+
+    point: Values
+    estimator: str
+    loss: str
+    risk: float | None
+    se: float | None
+    replicates: int
+    failures: int
+    theta: str
+    tuning: str
+    exact: float | None
+    rate: float | None
+    lower_bound: float | None
+    path: str
+    seconds: float | None = None  # Per replicate. It is in no CSV file, as it varies between runs.
+    sample: str = ""  # The key of its losses in the store.
+    nominal: float | None = None  # The level of a coverage or of a test.
+
+
+@dataclass
+class Rate:
+    """A row of `rates.csv`: one series against one `along` term."""
+
+    setting: Values
+    estimator: str
+    loss: str
+    along: str
+    slope: float | None = None
+    slope_se: float | None = None
+    slope_low: float | None = None
+    slope_high: float | None = None
+    theory: float | None = None
+    tolerance: float | None = None
+    verdict: str = ""  # Empty without a rate.
+    reason: str = ""
+    expected: str = ""
+    evidence: str = ""
+    constant_ratio: float | None = None
+    constant_verdict: str = ""
+
+
+@dataclass
+class RiskSeries:
+    """One estimator and loss at one setting. Its lists have an entry per grid point."""
+
+    setting: Values
+    estimator: str
+    loss: str
+    rows: list[int]  # Into `RunRecords.risks`.
+    terms: list[int]  # Into `RunRecords.rates`; none if no slope can be asked for.
+    along: dict[str, list[float]]
+    in_fit: list[bool]
+    rate: str = ""  # As typed.
+    constant: float | None = None
+    summary: str = "mean"
+    is_curve: bool = False
+    verdict: str = ""  # Of all terms and the constant together.
+    expected: str = ""
+    as_expected: bool = True
+    is_linear: bool = False  # A bias or a share with no rate, whose log-log slope says nothing.
+
+
+@dataclass
+class Check:
+    kind: str  # exact risk, shortcut or lower bound
+    estimator: str
+    loss: str
+    passed: bool | None  # None if it could not be made.
+    message: str
+
+
+@dataclass
+class Fault:
+    """One distinct error of one estimator, over all grid points."""
+
+    estimator: str
+    message: str
+    traceback: str
+    count: int
+    replay: list[str]  # The options of `simstudy replay` that reproduce its first occurrence.
+
+
+@dataclass
+class Candidate:
+    """A theta or a tuning that competed for a row of `risks`."""
+
+    row: int
+    kind: str  # theta or tuning
+    label: str
+    values: Values
+    risk: float | None  # Exact if `replicates` is 0, and else the pilot's.
+    se: float | None
+    replicates: int
+    chosen: bool
+
+
+@dataclass
+class TuningTrend:
+    """How one `best_over` parameter of a series moves along the grid."""
+
+    series: int  # Into `RunRecords.series`.
+    parameter: str
+    along: str  # A key of the series' `along`.
+    values: list[float | None]  # The chosen value at each of the series' grid points.
+    exponent: float | None = None  # The line is log(value) = intercept + exponent * log(along).
+    exponent_se: float | None = None
+    intercept: float | None = None
+    sentence: str = ""
+
+
+@dataclass
+class RateForms:
+    """The rates n^a (log n)^b that the risks of a series allow, where n is `along`."""
+
+    series: int  # Into `RunRecords.series`.
+    along: str
+    sentence: str  # The finding in plain words. It can stand alone.
+    allowed: list[str] = field(default_factory=list)  # Formulas that `rate:` accepts, best first.
+    power: float | None = None  # a, fitted together with b.
+    log_power: float | None = None  # b
+    log_power_low: float | None = None
+    log_power_high: float | None = None
+    log_factor: bool | None = None  # None if the grid cannot tell.
+
+
+@dataclass
+class Comparison:
+    """`estimator` against `baseline` at one grid point."""
+
+    point: Values
+    loss: str
+    estimator: str
+    baseline: str
+    difference: float | None
+    difference_se: float | None
+    ratio: float | None
+    ratio_se: float | None
+    paired: bool
+
+
+@dataclass
+class RunRecords:
+    name: str
+    title: str
+    claim: str
+    variables: list[str]
+    risks: list[Risk] = field(default_factory=list)
+    rates: list[Rate] = field(default_factory=list)
+    series: list[RiskSeries] = field(default_factory=list)
+    checks: list[Check] = field(default_factory=list)
+    faults: list[Fault] = field(default_factory=list)
+    candidates: list[Candidate] = field(default_factory=list)
+    comparisons: list[Comparison] = field(default_factory=list)
+    trends: list[TuningTrend] = field(default_factory=list)
+    forms: list[RateForms] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    warnings: dict[str, int] = field(default_factory=dict)
+    manifest: Values = field(default_factory=dict)
+
+    @property
+    def as_expected(self) -> bool:
+        """Whether `--strict` is content."""
+        verdicts = all(series.as_expected for series in self.series)
+        return verdicts and not self.faults and all(c.passed is not False for c in self.checks)
+
+    def to_plain(self) -> Values:
+        return vars(self) | {name: [vars(row) for row in vars(self)[name]] for name in _TABLES}
+
+    @classmethod
+    def from_plain(cls, plain: Values) -> RunRecords:
+        tables = {name: [row(**v) for v in plain.get(name, [])] for name, row in _TABLES.items()}
+        merged: Values = plain | tables
+        return cls(**merged)
+
+
+_TABLES: dict[str, type] = {
+    "risks": Risk,
+    "rates": Rate,
+    "series": RiskSeries,
+    "checks": Check,
+    "faults": Fault,
+    "candidates": Candidate,
+    "comparisons": Comparison,
+    "trends": TuningTrend,
+    "forms": RateForms,
+}

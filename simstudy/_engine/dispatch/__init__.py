@@ -1,0 +1,1 @@
+"""Who does the work: tasks, and the processes that run them."""

@@ -1,0 +1,77 @@
+"""After a worker has died: running the suspects alone, until the replicate at fault is found."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from time import perf_counter
+
+import numpy as np
+
+from simstudy._core.errors import StudyError
+from simstudy._core.study import show_values
+from simstudy._engine.dispatch.pools import Pool, WorkerDied
+from simstudy._engine.execute.streams import block_at
+from simstudy._engine.plan.ledger import Ledger
+from simstudy._engine.work import CRASH, Done, Evaluation, Pace, Piece, Segment, Task
+
+
+class Isolation:
+    """A death that does not recur, as after a kill from outside, is charged to nobody."""
+
+    def __init__(self, pool: Pool, ledger: Ledger, receive: Callable[[Done], None]) -> None:
+        self._pool, self._ledger, self._receive = pool, ledger, receive
+
+    def run(self, suspects: list[Task]) -> None:
+        # The first replicates go first, as they decide whether an estimator is given up.
+        for task in sorted(
+            suspects, key=lambda task: min(getattr(item, "start", 0) for item in task)
+        ):
+            if self._attempt(task):
+                continue
+            for item in task:
+                if isinstance(item, Piece):
+                    for sample in item.samples:
+                        self._narrow(replace(item, samples=(sample,)))
+                elif not self._attempt([item]):
+                    raise _died_outside_replicates(item)
+
+    def _attempt(self, task: Task) -> Done | None:
+        returned: list[Done] = []
+        try:
+            self._pool.run([task], returned.append)
+        except WorkerDied:
+            return None
+        self._receive(returned[0])
+        return returned[0]
+
+    def _narrow(self, piece: Piece) -> None:
+        """Steps double while they succeed, so a death costs few restarts however rare it is."""
+        [sample], start, step, singly_until = piece.samples, piece.start, 1, 0
+        while gaps := [gap for gap in self._ledger.missing(sample, piece.stop) if gap[1] > start]:
+            start = max(start, gaps[0][0])
+            singly = start < singly_until
+            stop = min(gaps[0][1], start + step, singly_until if singly else piece.stop)
+            attempt, began = replace(piece, start=start, stop=stop, singly=singly), perf_counter()
+            if done := self._attempt([attempt]):
+                step *= 2
+                if singly:
+                    singly_until = block_at(start, done.segments[0].pace.block).stop
+            elif stop - start > 1:
+                step = 1
+            elif sample.estimator.function.is_batched and not singly:
+                singly_until, step = stop, 1  # The fault may lie anywhere in this block.
+            else:
+                self._receive(_charged(attempt, perf_counter() - began))
+                step = 1
+
+
+def _charged(piece: Piece, seconds: float) -> Done:
+    losses, failures = np.full(1, np.nan), {CRASH: [piece.start]}
+    pace = Pace(0.0, seconds)
+    return Done(0, [Segment(s.key, piece.start, losses, pace, failures) for s in piece.samples])
+
+
+def _died_outside_replicates(evaluation: Evaluation) -> StudyError:
+    call = evaluation.source.theta if evaluation.source else evaluation.calls[0]
+    return StudyError(call.place, f"at {show_values(evaluation.point)}, {CRASH.message}.")

@@ -1,0 +1,117 @@
+"""From the ledger's wishes to tasks of a good length, the dearest first."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+from simstudy._engine.execute.streams import block_at
+from simstudy._engine.execute.worker import TASK_SECONDS
+from simstudy._engine.plan.ledger import Ledger
+from simstudy._engine.work import LossSample, Pace, Piece, Task
+
+TRIAL_SECONDS = 0.03
+_SHORTEST_TASK, _LONGEST_TASK = 0.03, TASK_SECONDS / 2
+_MOST_ITEMS = 128  # In one task.
+_MOST_LOSSES = 2**20  # In one task.
+_TASKS_PER_WORKER = 64  # In one round, after which the costs are measured anew.
+_ROUND_LOSSES = 2**25  # Bounds what can pile up if the store is slower than the workers.
+
+
+@dataclass(frozen=True)
+class _Job:
+    samples: tuple[LossSample, ...]
+    start: int
+    stop: int
+
+
+class Scheduler:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self.paces: dict[Any, Pace] = {}
+        self.seconds_left: float | None = None  # Of one worker.
+
+    def note(self, sample: LossSample, pace: Pace) -> None:
+        self.paces[sample.cost_key] = pace
+
+    def cost(self, samples: tuple[LossSample, ...]) -> float | None:
+        """Return the seconds per replicate of samples with the same draws, if known."""
+        paces = [self.paces.get(sample.cost_key) for sample in samples]
+        known = [pace for pace in paces if pace]
+        if len(known) < len(paces):
+            return None
+        return max(pace.data for pace in known) + sum(pace.own for pace in known) + 1e-9
+
+    def tasks(self, workers: int) -> list[Task]:
+        """Questions go first, as their answers may refuse the study or change what is wanted."""
+        if questions := list(self._ledger.questions.values()):
+            return _dealt(questions, workers, neighbours=True)
+        jobs = list(self._jobs())
+        costs = [self.cost(job.samples) for job in jobs]
+        if untried := [job for job, cost in zip(jobs, costs, strict=True) if cost is None]:
+            self.seconds_left = None
+            return _dealt(list(_trials(untried, workers)), workers, neighbours=False)
+        timed = [(job, cost) for job, cost in zip(jobs, costs, strict=True) if cost]
+        total = sum(cost * (job.stop - job.start) for job, cost in timed)
+        later = sum((self.cost((sample,)) or 0) * count for sample, count in self._ledger.foreseen)
+        self.seconds_left = total + later
+        return list(self._packed(sorted(timed, key=lambda pair: -pair[1]), total, workers))
+
+    def _jobs(self) -> Iterator[_Job]:
+        """Yield the missing ranges, each with all the samples that lack it."""
+        gaps: dict[str, list[tuple[LossSample, int, int]]] = {}
+        for key, (sample, count) in list(self._ledger.wanted.items()):
+            if missing := self._ledger.missing(sample, count):
+                self._ledger.explain(sample)
+                gaps.setdefault(sample.draws, []).extend((sample, *gap) for gap in missing)
+            else:
+                del self._ledger.wanted[key]
+        for group in gaps.values():
+            for start, stop in pairwise(sorted({end for _, *ends in group for end in ends})):
+                if samples := tuple(s for s, low, high in group if low <= start and stop <= high):
+                    yield _Job(samples, start, stop)
+
+    def _packed(self, jobs: list[tuple[_Job, float]], total: float, workers: int) -> Iterator[Task]:
+        task: list[Piece] = []
+        seconds, losses, tasks, all_losses = 0.0, 0, 0, 0
+        for job, cost in jobs:
+            start, sizes = job.start, self.paces[job.samples[0].cost_key].block
+            while start < job.stop:
+                # Tasks shorten towards the end, so that the workers finish together.
+                length = min(_LONGEST_TASK, max(_SHORTEST_TASK, total / (3 * workers)))
+                room = min((length - seconds) / cost, (_MOST_LOSSES - losses) / len(job.samples))
+                stop = min(job.stop, block_at(start + max(1, int(room)) - 1, sizes).stop)
+                task.append(Piece(job.samples, start, stop, TASK_SECONDS))
+                seconds, total = seconds + cost * (stop - start), total - cost * (stop - start)
+                losses, start = losses + (stop - start) * len(job.samples), stop
+                if stop < job.stop or seconds >= length or len(task) >= _MOST_ITEMS:
+                    yield task
+                    tasks, all_losses = tasks + 1, all_losses + losses
+                    task, seconds, losses = [], 0.0, 0
+                    if tasks >= _TASKS_PER_WORKER * workers or all_losses >= _ROUND_LOSSES:
+                        return
+        if task:
+            yield task
+
+
+def _trials(jobs: list[_Job], workers: int) -> Iterator[Piece]:
+    """Yield short pieces that measure the cost, enough of them to keep every worker busy."""
+    parts = max(1, workers // len(jobs))
+    for job in jobs:
+        step = math.ceil((job.stop - job.start) / parts)
+        for start in range(job.start, job.stop, step):
+            stop = min(job.stop, start + step, start + _MOST_LOSSES // len(job.samples) + 1)
+            yield Piece(job.samples, start, stop, TRIAL_SECONDS)
+
+
+def _dealt(items: list[Any], workers: int, *, neighbours: bool) -> list[Task]:
+    """Split items of unknown cost. Later grid points tend to be dearer, so they go first."""
+    count = min(len(items), max(4 * workers, math.ceil(len(items) / _MOST_ITEMS)))
+    items = items[::-1]
+    if neighbours:  # They share thetas, which a worker then builds once.
+        ends = [len(items) * part // count for part in range(count + 1)]
+        return [items[start:stop] for start, stop in pairwise(ends)]
+    return [items[part::count] for part in range(count)]

@@ -1,0 +1,1 @@
+"""One replicate, from theta to its losses."""

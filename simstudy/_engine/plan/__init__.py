@@ -1,0 +1,1 @@
+"""What is wanted: pure functions of what is stored."""

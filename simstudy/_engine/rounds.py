@@ -1,0 +1,92 @@
+"""The one loop of the engine: ask the planners, do what they want, store it, and ask again."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from simstudy._core.errors import StudyError
+from simstudy._core.findings import Findings
+from simstudy._core.study import Study
+from simstudy._engine.dispatch.crashes import Isolation
+from simstudy._engine.dispatch.pools import LocalWorkers, Pool, WorkerDied
+from simstudy._engine.dispatch.schedule import Scheduler
+from simstudy._engine.plan.ledger import Ledger, Pending
+from simstudy._engine.plan.planners import Planner
+from simstudy._engine.plan.routes import Options
+from simstudy._engine.work import Done
+
+
+@dataclass(frozen=True)
+class Progress:
+    losses: int  # Computed in this run.
+    workers: int
+    seconds_left: float | None  # For the work that is known so far.
+
+
+class Engine:
+    def __init__(
+        self,
+        study: Study,
+        ledger: Ledger,
+        options: Options,
+        pool: Pool,
+        notify: Callable[[Progress], None] = lambda progress: None,
+    ) -> None:
+        self.planner, self.scheduler = Planner(study, ledger, options), Scheduler(ledger)
+        self._ledger, self._pool, self._notify = ledger, pool, notify
+        self._files, self._losses, self.workers = study.files, 0, 0
+
+    def run(self) -> Findings:
+        while True:
+            try:
+                return self.planner.findings()
+            except Pending:
+                pass
+            if self._ledger.questions:
+                while self._ledger.questions:
+                    self.round()
+                self._ledger.wanted.clear()  # More may join them, on the same data.
+            else:
+                while self.round():
+                    pass
+
+    def largest_replicate(self) -> float:
+        return max((routes.largest_replicate for routes in self.planner.routes), default=0)
+
+    def round(self) -> bool:
+        """Do some of what is wanted, and tell whether there was anything to do."""
+        self.workers = self._pool.workers(self.largest_replicate())
+        if not (tasks := self.scheduler.tasks(self.workers)):
+            return False
+        self._report()
+        try:
+            self._pool.run(tasks, self._receive)
+        except WorkerDied as death:
+            local = self._pool if isinstance(self._pool, LocalWorkers) else LocalWorkers(1)
+            Isolation(local, self._ledger, self._receive).run(death.suspects)
+        return True
+
+    def _receive(self, done: Done) -> None:
+        for file in self._files:
+            if file.path.exists() and file.path.stat().st_mtime_ns != file.modified:
+                raise StudyError(file.path, "this file changed during the run; run it again.")
+        self._ledger.record(done)
+        if done.refusal:
+            raise done.refusal
+        draws: dict[tuple[str, int], float] = {}
+        seconds = 0.0
+        for segment in done.segments:
+            sample, count = self._ledger.wanted[segment.sample][0], len(segment.losses)
+            self.scheduler.note(sample, segment.pace)
+            self._losses += count
+            seconds += segment.pace.own * count
+            draws[sample.draws, segment.start] = segment.pace.data * count
+        if self.scheduler.seconds_left is not None:
+            self.scheduler.seconds_left -= seconds + sum(draws.values())
+        self._report()
+
+    def _report(self) -> None:
+        left = self.scheduler.seconds_left
+        left = None if left is None else max(left, 0) / self.workers
+        self._notify(Progress(self._losses, self.workers, left))

@@ -1,0 +1,61 @@
+"""The tables of a run as columns and rows, for CSV files and DataFrames alike."""
+
+from __future__ import annotations
+
+import csv
+import io
+from collections.abc import Iterable
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from simstudy._core.records import Comparison, Rate, Risk, RunRecords, Values
+from simstudy._report.files import write_atomically
+
+Table = tuple[list[str], list[list[Any]]]
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_NOT_COLUMNS = ("point", "setting", "seconds", "sample", "nominal")
+
+
+def _table(kind: type, variables: list[str], rows: Iterable[tuple[Values, Any]]) -> Table:
+    columns = [each.name for each in fields(kind) if each.name not in _NOT_COLUMNS]
+    return [*variables, *columns], [
+        [*map(values.get, variables), *(getattr(row, name) for name in columns)]
+        for values, row in rows
+    ]
+
+
+def risks_table(results: RunRecords) -> Table:
+    return _table(Risk, results.variables, ((row.point, row) for row in results.risks))
+
+
+def rates_table(results: RunRecords) -> Table:
+    named = {name for row in results.rates for name in row.setting}
+    variables = [name for name in results.variables if name in named]
+    return _table(Rate, variables, ((row.setting, row) for row in results.rates))
+
+
+def comparisons_table(results: RunRecords) -> Table:
+    return _table(Comparison, results.variables, ((row.point, row) for row in results.comparisons))
+
+
+def write_tables(results: RunRecords, folder: Path) -> list[Path]:
+    tables = {"risks": risks_table(results), "rates": rates_table(results)}
+    if results.comparisons:
+        tables["comparisons"] = comparisons_table(results)
+    return [
+        write_atomically(folder / f"{name}.csv", as_csv(table)) for name, table in tables.items()
+    ]
+
+
+def as_csv(table: Table) -> str:
+    text = io.StringIO()
+    header, rows = table
+    csv.writer(text, lineterminator="\n").writerows(map(_cell, row) for row in [header, *rows])
+    return text.getvalue()
+
+
+def _cell(value: Any) -> Any:
+    """A spreadsheet would run text that starts like a formula."""
+    return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value

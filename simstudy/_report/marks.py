@@ -1,0 +1,103 @@
+"""Points with error bars, and the notes that explain how they are marked."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.transforms import ScaledTranslation
+from numpy.typing import NDArray
+
+from simstudy._report.panels import Array
+from simstudy._report.wording import spread
+
+Style = dict[str, Any]
+
+_BARS = "Bars: ±2 standard errors."
+_HOLLOW = "Hollow: computed, not simulated."
+_PALE = "Pale: outside the fit."
+_OFF_SCALE = "Triangles on the edge: off the scale."
+_MISSING = "Crosses on the axis: no value."
+
+_FADED = 0.4
+_MOST_MARKERS = 60
+
+
+@dataclass
+class Points:
+    look: Style
+    x: Array
+    y: Array
+    se: Array
+    computed: NDArray[np.bool_]
+    in_fit: NDArray[np.bool_]
+    joined: bool = True
+
+    def handle(self) -> Line2D:
+        face: Style = {"markerfacecolor": "white"} if self.computed.all() else {}
+        return Line2D([], [], linestyle="-" if self.joined else "", **self.look, **face)
+
+
+def explained(notes: Iterable[str]) -> list[str]:
+    used = set(notes)
+    return [note for note in (_BARS, _HOLLOW, _PALE, _OFF_SCALE, _MISSING) if note in used]
+
+
+def draw_points(axes: Axes, all_points: Sequence[Points]) -> set[str]:
+    """Draw within the y limits, if these are set, and return the notes that the marks need."""
+    low, high = (-np.inf, np.inf) if axes.get_autoscaley_on() else axes.get_ylim()
+    notes, taken = set(), [0, 0]
+    for points in all_points:
+        _draw_inside(axes, points, low, high)
+        used = {_BARS: points.se > 0, _HOLLOW: points.computed, _PALE: ~points.in_fit}
+        notes |= {note for note, where in used.items() if where.any()}
+        strays = (points.y > high, 1, "^"), (points.y < low, 0, "v"), (np.isnan(points.y), 0, "x")
+        for beyond, edge, marker in strays:
+            most = 2 if beyond.all() and marker != "x" else _MOST_MARKERS  # Its ends say enough.
+            if x := spread(points.x[beyond].tolist(), most):
+                # Side by side, so that one series does not hide another.
+                shift = ScaledTranslation(0.045 * taken[edge], 0, axes.figure.dpi_scale_trans)
+                style: Style = {"color": points.look["color"], "markersize": 3, "clip_on": False}
+                style["transform"] = axes.get_xaxis_transform() + shift
+                axes.plot(x, [edge] * len(x), marker, **style)
+                axes.update_datalim([(at, 0) for at in x], updatey=False)
+                taken[edge] += 1
+                notes.add(_MISSING if marker == "x" else _OFF_SCALE)
+    if axes.get_autoscaley_on() and np.isfinite(top := axes.dataLim.y1):
+        # Values that are equal but for rounding would get ticks of fifteen digits.
+        axes.update_datalim([(0, top * 0.995), (0, top * 1.005)], updatex=False)
+    elif axes.get_autoscaley_on():  # There is no value, so any scale would be made up.
+        axes.set_yticks([])
+    return notes
+
+
+def _draw_inside(axes: Axes, points: Points, low: float, high: float) -> None:
+    x, y, colour = points.x, points.y, points.look["color"]
+    inside = (y >= low) & (y <= high)
+    if axes.get_yscale() == "log":
+        y = np.where(y > 0, y, np.nan)
+    if points.joined:
+        if not points.in_fit.all():
+            axes.plot(x, y, color=colour, alpha=_FADED, linewidth=0.8)
+        axes.plot(x, np.where(points.in_fit, y, np.nan), color=colour)
+    size = points.look["markersize"] * (1 if len(x) <= _MOST_MARKERS else 0.35)
+    for fitted, alpha in ((points.in_fit, 1.0), (~points.in_fit, _FADED)):
+        if (barred := inside & fitted & (points.se > 0)).any():
+            lower, upper = (np.clip((y + k * points.se)[barred], low, high) for k in (-2, 2))
+            axes.vlines(x[barred], lower, upper, color=colour, alpha=alpha, linewidth=0.9)
+        for kind, face in ((~points.computed, colour), (points.computed, "white")):
+            if (chosen := inside & fitted & kind).any():
+                style: Style = {**points.look, "markerfacecolor": face, "markersize": size}
+                axes.plot(
+                    x[chosen],
+                    y[chosen],
+                    linestyle="",
+                    alpha=alpha,
+                    zorder=3,
+                    clip_on=False,
+                    **style,
+                )

@@ -1,0 +1,21 @@
+"""The figures, the page and the tables for a paper."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from simstudy._core.records import RunRecords
+from simstudy._report.drawings import figure_files
+from simstudy._report.files import write_atomically
+from simstudy._report.page import render
+from simstudy._report.paper_tables import paper_files
+
+
+def write_report(results: RunRecords, folder: Path) -> list[Path]:
+    figures = figure_files(results)
+    files: dict[str, str | bytes] = {
+        "report.html": render(results, figures),
+        **figures,
+        **paper_files(results),
+    }
+    return [write_atomically(folder / name, content) for name, content in files.items()]

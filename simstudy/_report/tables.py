@@ -1,0 +1,295 @@
+"""The tables that people read, in a form that the terminal, HTML, Markdown and LaTeX share."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+from simstudy._core.records import Comparison, Rate, Risk, RiskSeries, RunRecords, Values
+from simstudy._core.study import show
+from simstudy._report.rounding import Number, decimals, rounded
+from simstudy._report.wording import cut, has_several_losses, leading_series, spread
+
+_MARKS = {"*": "computed, not simulated.", "!": "some replicates failed, and are left out."}
+_MOST_ESTIMATORS = 24
+_MOST_LOSSES = 12
+
+
+class MathText(str):
+    """Text that may be typeset as mathematics."""
+
+
+class Numeric(str):
+    """Numbers that are already written out, such as an interval."""
+
+
+TableCell = str | Number
+Row = TypeVar("Row", Risk, Comparison)
+
+
+@dataclass
+class Table:
+    """The first `keys` columns name a row. They are repeated when a wide table is split."""
+
+    caption: str
+    header: list[str]
+    rows: list[list[TableCell]]
+    keys: int
+    notes: list[str] = field(default_factory=list)
+
+    def is_numeric(self, column: int) -> bool:
+        return any(isinstance(row[column], Number | Numeric) for row in self.rows)
+
+    def blocks(self, widths: Sequence[int], room: int) -> list[list[int]]:
+        """Split the columns into blocks that fit, so that no number is cut or wrapped."""
+        blocks = [list(range(min(self.keys + 1, len(widths))))]
+        for column in range(self.keys + 1, len(widths)):
+            if sum(widths[each] + 2 for each in blocks[-1]) + widths[column] > room:
+                blocks.append(list(range(self.keys)))
+            blocks[-1].append(column)
+        # A last column, such as `expected`, reads badly without the one before it.
+        is_alone = len(blocks) > 1 and len(blocks[-1]) == self.keys + 1 < len(blocks[-2]) - 2
+        if is_alone and sum(widths[each] + 2 for each in blocks[-1]) + widths[-2] <= room:
+            blocks[-1].insert(self.keys, blocks[-2].pop())
+        return blocks
+
+    def part(self, columns: Sequence[int], rows: slice = slice(None)) -> Table:
+        body = [[row[column] for column in columns] for row in self.rows[rows]]
+        return replace(self, header=[self.header[column] for column in columns], rows=body)
+
+
+def grouped(pairs: Iterable[tuple[Hashable, Any]]) -> dict[Any, list[Any]]:
+    groups: dict[Any, list[Any]] = {}
+    for key, item in pairs:
+        groups.setdefault(key, []).append(item)
+    return groups
+
+
+def risk_tables(results: RunRecords, most_rows: int) -> list[Table]:
+    """Return a table per loss, with a row per grid point and a column per estimator."""
+    by_loss = grouped((row.loss, row) for row in results.risks)
+    captions = {series.loss: _risk_caption(series) for series in reversed(results.series)}
+    tables = [
+        _risk_table(captions[loss], results, rows, most_rows)
+        for loss, rows in list(by_loss.items())[:_MOST_LOSSES]
+    ]
+    if tables:
+        tables[-1].notes += cut(len(tables), len(by_loss), "losses", "risks.csv")
+    return tables
+
+
+def _risk_caption(series: RiskSeries) -> str:
+    if series.is_curve:
+        return "Curves"
+    if series.summary != "mean":
+        return f"{series.loss}: {series.summary} ± standard error"
+    return f"{series.loss}{': risk' * bool(series.rate)} ± standard error"
+
+
+def _risk_table(caption: str, results: RunRecords, risks: list[Risk], most_rows: int) -> Table:
+    by_point = grouped((tuple(row.point.values()), row) for row in risks)
+    every_label = list(dict.fromkeys(row.estimator for row in risks))
+    labels = every_label[:_MOST_ESTIMATORS]
+    groups = spread(list(by_point.values()), most_rows)
+    lines = [{row.estimator: row for row in group} for group in groups]
+    points = _value_cells([group[0].point for group in groups], results.variables)
+    bounds = _distinct_bounds(labels, lines)
+    rows = [
+        [
+            *point,
+            *(_risk_cell(line[label]) if label in line else "" for label in labels),
+            *(column[index] for column in bounds.values()),
+        ]
+        for index, (point, line) in enumerate(zip(points, lines, strict=True))
+    ]
+    notes = _marks_explained(rows)
+    notes += cut(len(rows), len(by_point), "grid points", "risks.csv")
+    notes += cut(len(labels), len(every_label), "estimators", "risks.csv")
+    header = [*map(MathText, results.variables), *labels, *bounds]
+    return Table(caption, header, rows, len(results.variables), notes)
+
+
+def _marks_explained(rows: list[list[TableCell]]) -> list[str]:
+    used = {cell.mark for row in rows for cell in row if isinstance(cell, Number)}
+    return [f"{mark} {meaning}" for mark, meaning in _MARKS.items() if mark in used]
+
+
+def _risk_cell(row: Risk) -> TableCell:
+    if row.risk is None:
+        return "failed" if row.failures else "none"
+    mark = "!" if row.failures else "*" if row.path == "exact" else ""
+    return rounded(row.risk, row.se, mark=mark)
+
+
+def _distinct_bounds(labels: list[str], lines: list[dict[str, Risk]]) -> dict[str, list[TableCell]]:
+    """Return a column for each lower bound, named after the first estimator that it is for."""
+    columns: dict[str, list[TableCell]] = {}
+    for label in labels:
+        own = [_number_cell(line[label].lower_bound) if label in line else "" for line in lines]
+        is_known = any(
+            all(mine in ("", theirs) for mine, theirs in zip(own, column, strict=True))
+            for column in columns.values()
+        )
+        if any(own) and not is_known:
+            columns[label] = own
+    several = len(columns) > 1
+    return {"lower bound" + f" ({label})" * several: own for label, own in columns.items()}
+
+
+def slope_table(results: RunRecords, most_series: int) -> Table | None:
+    """Return a row per series and `along` term, and one for each sharp constant."""
+    sloped = [
+        series
+        for series in results.series
+        if not series.is_linear
+        and any(
+            results.rates[i].slope is not None or results.rates[i].verdict for i in series.terms
+        )
+    ]
+    if not sloped:
+        return None
+    shown = leading_series(sloped, most_series)
+    names = [name for name in results.variables if any(name in s.setting for s in shown)]
+    with_loss = has_several_losses(results)
+    keys = [*map(MathText, names), "estimator", *["loss"] * with_loss, "along"]
+    rows = []
+    for series, setting in zip(shown, _value_cells([s.setting for s in shown], names), strict=True):
+        key = [*setting, series.estimator, *[series.loss] * with_loss]
+        rows += [[*key, *cells] for cells in _slope_rows(results, series)]
+    header = [*keys, "slope", "95% interval", "theory", "verdict", "expected"]
+    notes = _marks_explained(rows)
+    if any(series.constant for series in shown):
+        notes.append("A row for a constant gives risk / (constant × rate) at the least rate.")
+    notes += cut(len(shown), len(sloped), "series", "rates.csv")
+    table = Table("Log-log slopes", header, rows, len(keys), notes)
+    if len(terms := {row[len(keys) - 1] for row in rows}) == 1:  # It need not stand in each row.
+        table.caption += f" along {terms.pop()}"
+        table.keys -= 1
+        for row in rows:
+            row[table.keys] = ""
+    return _without_empty_columns(table)
+
+
+def _slope_rows(results: RunRecords, series: RiskSeries) -> list[list[TableCell]]:
+    terms = [results.rates[index] for index in series.terms]
+    rows: list[list[TableCell]] = [
+        [MathText(term.along), *_slope_cells(term), _theory(term), term.verdict, ""]
+        for term in terms
+    ]
+    if terms[0].constant_verdict:
+        ratio = _number_cell(terms[0].constant_ratio)
+        rows.append(["constant", ratio, "", Numeric("1"), terms[0].constant_verdict, ""])
+    # The expectation is about the series as a whole, so it stands once.
+    rows[-1][-1] = series.expected if series.as_expected else f"{series.expected} (NOT MET)"
+    return rows
+
+
+def _slope_cells(term: Rate) -> list[TableCell]:
+    """Return a slope and its interval. A computed slope has none."""
+    if term.slope is None:
+        return ["", ""]
+    places = decimals(term.slope_se)
+    slope = Number(f"{term.slope:z.{places}f}", mark="*" * (term.evidence == "exact"))
+    if term.slope_low is None or term.slope_high is None or not term.slope_se:
+        return [slope, ""]
+    return [slope, Numeric(f"[{term.slope_low:z.{places}f}, {term.slope_high:z.{places}f}]")]
+
+
+def _theory(term: Rate) -> TableCell:
+    if term.theory is None:
+        return ""
+    return Number(f"{term.theory:z.3f}", f"{term.tolerance:.2g}" if term.tolerance else "")
+
+
+def comparison_table(results: RunRecords, most_rows: int) -> Table | None:
+    if not results.comparisons:
+        return None
+    with_loss = has_several_losses(results)
+    keys = [*map(MathText, results.variables), *["loss"] * with_loss, "estimator", "baseline"]
+    rows = [
+        [
+            *point,
+            *[row.loss] * with_loss,
+            row.estimator,
+            row.baseline,
+            _number_cell(row.difference, row.difference_se),
+            _number_cell(row.ratio, row.ratio_se),
+            "paired" if row.paired else "unpaired" if row.difference_se else "",
+        ]
+        for point, row in _with_points(results, spread(results.comparisons, most_rows))
+    ]
+    notes = ["Errors are paired where both estimators saw the same data sets."]
+    notes += cut(len(rows), len(results.comparisons), "comparisons", "comparisons.csv")
+    header = [*keys, "difference", "ratio", "errors"]
+    return Table("Each risk against a baseline, ± standard error", header, rows, len(keys), notes)
+
+
+def detail_table(results: RunRecords, most_rows: int) -> Table:
+    """Return how each risk was reached, and at what cost."""
+    risks = [row for row in results.risks if row.loss]
+    with_loss = has_several_losses(results)
+    keys = [*map(MathText, results.variables), "estimator", *["loss"] * with_loss]
+    rows = [
+        [
+            *point,
+            row.estimator,
+            *[row.loss] * with_loss,
+            row.theta,
+            row.tuning,
+            _number_cell(row.exact),
+            row.path,
+            Numeric(f"{row.replicates:,}") if row.replicates else "",
+            Numeric(f"{row.failures:,}") if row.failures else "",
+            _duration(row.seconds),
+        ]
+        for point, row in _with_points(results, spread(risks, most_rows))
+    ]
+    header = [*keys, "worst theta", "best tuning", "exact risk", "path", "replicates"]
+    header += ["failures", "time per replicate"]
+    notes = cut(len(rows), len(risks), "risks", "risks.csv")
+    return _without_empty_columns(
+        Table("How each risk was reached", header, rows, len(keys), notes)
+    )
+
+
+def _duration(seconds: float | None) -> TableCell:
+    if seconds is None:
+        return ""
+    units = (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6))
+    unit, size = next((each for each in units if seconds >= each[1]), ("ns", 1e-9))
+    return Numeric(f"{float(f'{seconds / size:.2g}'):g} {unit}")
+
+
+def _with_points(results: RunRecords, rows: list[Row]) -> Iterable[tuple[list[TableCell], Row]]:
+    return zip(_value_cells([row.point for row in rows], results.variables), rows, strict=True)
+
+
+def _value_cells(points: Sequence[Values], names: Sequence[str]) -> list[list[TableCell]]:
+    """Write grid values with four digits, unless it takes more to tell them apart."""
+    columns = []
+    for name in names:
+        values = [point.get(name, "") for point in points]
+        short = [float(f"{v:.4g}") if isinstance(v, float) and v % 1 else v for v in values]
+        columns.append(map(_value_cell, short if len(set(short)) == len(set(values)) else values))
+    return [list(row) for row in zip(*columns, strict=True)] or [[] for _ in points]
+
+
+def _value_cell(value: Any) -> TableCell:
+    if isinstance(value, bool | str):
+        return show(value)
+    digits, _, power = show(value).partition("e")
+    return Number(digits, power=int(power or 0))
+
+
+def _number_cell(value: float | None, se: float | None = None) -> TableCell:
+    return "" if value is None else rounded(value, se)
+
+
+def _without_empty_columns(table: Table) -> Table:
+    kept = [
+        column
+        for column in range(len(table.header))
+        if column < table.keys or any(row[column] for row in table.rows)
+    ]
+    return table.part(kept)

@@ -1,0 +1,159 @@
+"""The results of a run as plain text."""
+
+from __future__ import annotations
+
+import shutil
+import sys
+import textwrap
+import unicodedata
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from operator import itemgetter
+from pathlib import Path
+
+from simstudy._core.records import RunRecords
+from simstudy._report import tables, wording
+from simstudy._report.tables import Table
+from simstudy._report.wording import counted, printable
+
+_MOST_POINTS = 48
+_MOST_SERIES = 40
+_MOST_MESSAGES = 20
+_IN_ASCII = {"±": "+/-", "×": "x", "÷": "/"}
+
+
+def print_results(results: RunRecords, folder: Path | None) -> None:
+    width = min(max(shutil.get_terminal_size((100, 24)).columns, 60), 140)
+    say(as_text(results, folder, width))
+
+
+def say(text: str) -> None:
+    """Print text, whatever the encoding of the standard output."""
+    print(_encodable(text), flush=True)
+
+
+def as_text(results: RunRecords, folder: Path | None, width: int = 100) -> str:
+    """The verdicts come late, so that they are what stays on the screen."""
+    slopes = tables.slope_table(results, _MOST_SERIES)
+    findings = [f"{name}: {sentence}" for name, sentence in wording.findings(results, brief=True)]
+    blocks = [
+        _wrapped([results.title or results.name, results.claim], width),
+        *(_table(table, width) for table in tables.risk_tables(results, _MOST_POINTS)),
+        _table(slopes, width, fold=True) if slopes else [],
+        _wrapped(_reasons(results), width),
+        _wrapped(_at_most(findings, "findings"), width),
+        _wrapped(_remarks(results), width),
+        *_faults(results, width),
+        _wrapped([wording.outcome(results), wording.reuse(results)], width)
+        + _files(results, folder, width),
+    ]
+    return "\n\n".join("\n".join(block) for block in blocks if block)
+
+
+def _encodable(text: str) -> str:
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    for sign, plain in _IN_ASCII.items():
+        if not sign.encode(encoding, "ignore"):
+            text = text.replace(sign, plain)
+    return text.encode(encoding, "backslashreplace").decode(encoding)
+
+
+def _wrapped(paragraphs: Sequence[str], width: int) -> list[str]:
+    wrapper = textwrap.TextWrapper(
+        width, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
+    )
+    return [line for text in paragraphs for line in wrapper.wrap(printable(" ".join(text.split())))]
+
+
+def _columns_taken(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(
+        0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF")
+        for c in text
+    )
+
+
+def _padded(table: Table, index: int) -> list[str]:
+    cells = [table.header[index], *(row[index] for row in table.rows)]
+    texts = [_encodable(printable(str(cell))) for cell in cells]
+    if any(getattr(cell, "mark", "") for cell in cells):  # A mark hangs beside the digits.
+        texts = [
+            t if getattr(c, "mark", "") else f"{t} " for t, c in zip(texts, cells, strict=True)
+        ]
+    width = max(map(_columns_taken, texts))
+    texts.insert(1, "-" * width)
+    fills = [" " * (width - _columns_taken(text)) for text in texts]
+    pairs = (fills, texts) if table.is_numeric(index) else (texts, fills)
+    return [left + right for left, right in zip(*pairs, strict=True)]
+
+
+def _table(table: Table, width: int, *, fold: bool = False) -> list[str]:
+    """With `fold`, as many leading keys become headings as it takes to keep each row whole."""
+    columns = [_padded(table, index) for index in range(len(table.header))]
+    widths = [len(column[1]) for column in columns]
+    needed = [sum(w + 2 for w in widths[k:]) - 2 * (k == 0) for k in range(table.keys + 1)]
+    folded = next((k for k, room in enumerate(needed) if fold and room <= width), 0)
+    indent = "  " * bool(folded)
+    headings = [", ".join(map("{}={}".format, table.header[:folded], row)) for row in table.rows]
+    lines = _wrapped([table.caption], width)
+    for block in [range(folded, len(widths))] if folded else table.blocks(widths, width):
+        cells = zip(*(columns[index] for index in block), strict=True)
+        header, rule, *rows = (indent + "  ".join(row).rstrip() for row in cells)
+        lines += [header, rule]
+        for heading, group in groupby(zip(headings, rows, strict=True), key=itemgetter(0)):
+            lines += _wrapped([heading], width) + [row for _, row in group]
+        lines.append("")
+    return lines[:-1] + _wrapped(table.notes, width)
+
+
+def _at_most(messages: Sequence[str], things: str) -> list[str]:
+    more = len(messages) - _MOST_MESSAGES
+    return [*messages[:_MOST_MESSAGES], *[f"... and {more:,} more {things}."] * (more > 0)]
+
+
+def _reasons(results: RunRecords) -> list[str]:
+    with_loss = wording.has_several_losses(results)
+    by_reason = tables.grouped(
+        (" ".join(reasons), wording.series_name(series, with_loss))
+        for series in sorted(results.series, key=lambda series: series.as_expected)
+        if (reasons := wording.reasons(results, series))
+    )
+    sentences = [
+        ", ".join(names[:3]) + f" and {len(names) - 3:,} more" * (len(names) > 3) + f": {reason}"
+        for reason, names in by_reason.items()
+    ]
+    return _at_most(sentences, "reasons, which are in rates.csv")
+
+
+def _remarks(results: RunRecords) -> list[str]:
+    with_loss = wording.has_several_losses(results)
+    lines = [wording.passed_checks(results)]
+    for passed, heading in ((False, "FAILED check"), (None, "Check not made")):
+        messages = [
+            f"{heading}, {wording.check_name(check, with_loss)}: {check.message}"
+            for check in results.checks
+            if check.passed is passed
+        ]
+        lines += _at_most(messages, "such checks")
+    warnings = [f"Warning ({counted(n, 'time')}): {text}" for text, n in results.warnings.items()]
+    return [*lines, *(f"Note: {note}" for note in results.notes), *_at_most(warnings, "warnings")]
+
+
+def _faults(results: RunRecords, width: int) -> Iterator[list[str]]:
+    for fault in results.faults[:_MOST_MESSAGES]:
+        heading = f"{fault.estimator} FAILED in {counted(fault.count, 'replicate')}:"
+        details = (fault.traceback or fault.message).expandtabs(4).split("\n")
+        lines = _wrapped([heading], width) + [f"  {printable(line)}" for line in details]
+        if command := wording.replay_command(results, fault):
+            lines += ["To run the first of them again:", f"  {printable(command)}"]
+        yield lines
+    if (more := len(results.faults) - _MOST_MESSAGES) > 0:
+        yield [f"... and {counted(more, 'more distinct error')}."]
+
+
+def _files(results: RunRecords, folder: Path | None, width: int) -> list[str]:
+    if folder is None:
+        return []
+    names = " ".join(results.manifest.get("outputs", []))
+    return [printable(f"Files in {folder}:"), *(f"  {line}" for line in _wrapped([names], width))]
