@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import ast
 import re
-import warnings
 from collections.abc import Callable
 from functools import lru_cache
 
+from simstudy._core.formula_syntax import syntax_tree
 from simstudy._report.wording import printable
 
 _LOWER = (
@@ -43,17 +43,13 @@ def formula_tex(formula: str) -> str | None:
     """
     if len(formula) > _LONGEST_FORMULA:
         return None
-    # `lambda` is a keyword to Python, and a name to a statistician.
-    source = re.sub(r"\blambda\b", "lambda_", formula.replace("^", "**").strip())
     try:
-        with warnings.catch_warnings(action="ignore"):
-            return _tex(ast.parse(source, mode="eval").body)[0]
-    except (SyntaxError, ValueError, _NoNotation):
+        return _tex(syntax_tree(formula))[0]
+    except (SyntaxError, _NoNotation):
         return None
 
 
 def _name(name: str) -> str:
-    name = "lambda" if name == "lambda_" else name
     if not name.isascii():
         raise _NoNotation
     parts = re.fullmatch(r"([A-Za-z]+)(?:_?(\d+)|_([A-Za-z]))?", name)
@@ -73,7 +69,7 @@ def _tex(node: ast.expr) -> tuple[str, int]:
     match node:
         case ast.Name(name):
             return _name(name), _ATOM
-        case ast.Constant(int() | float() as value) if not isinstance(value, bool):
+        case ast.Constant(float() as value):
             digits, _, power = f"{value:.10g}".partition("e")
             return (rf"{digits}\cdot 10^{{{int(power)}}}", _PRODUCT) if power else (digits, _ATOM)
         case ast.UnaryOp(ast.USub(), operand):

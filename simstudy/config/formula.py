@@ -12,6 +12,15 @@ from itertools import pairwise
 from typing import Any
 
 from simstudy._core.errors import suggest
+from simstudy._core.formula_syntax import KEYWORDS as KEYWORDS
+from simstudy._core.formula_syntax import (
+    NAME,
+    NUMBER,
+    QUOTED,
+    in_python_signs,
+    syntax_tree,
+    with_placeholders,
+)
 
 MAX_LENGTH = 1000
 MAX_WHOLE = 2**53
@@ -72,7 +81,6 @@ CONSTANTS: dict[str, Any] = {
     **dict.fromkeys(("true", "True", "TRUE"), True),
     **dict.fromkeys(("false", "False", "FALSE"), False),
 }
-KEYWORDS = ("and", "or", "not", "if", "else")
 
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
@@ -93,10 +101,12 @@ _COMPARISONS: dict[type, Callable[[Any, Any], bool]] = {
     ast.Eq: operator.eq,
     ast.NotEq: operator.ne,
 }
-_NUMBER = r"(?:[0-9]+(?:_[0-9]+)*\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
-_TOKEN = re.compile(rf"""(?P<number>{_NUMBER})|(?P<name>[^\W\d]\w*)|(?P<text>'[^']*'|"[^"]*")""")
-_TYPOGRAPHY = str.maketrans(
-    {"−": "-", "–": "-", "×": "*", "·": "*", "≤": "<=", "≥": ">=", "≠": "!=", "^": "**"}
+_ATOM = rf"(?>{NUMBER}|{NAME})"
+# An exponent without brackets, any factors after it, and a divisor that is no power or call.
+_DIVIDED_POWER = re.compile(
+    rf"(?P<base>{_ATOM}|\))\s*\^\s*(?P<exponent>(?P<sign>[-+]?)\s*(?P<power>{_ATOM}))"
+    rf"(?P<factors>(?:\s*\*\s*{_ATOM})*)(?P<slash>\s*/\s*)"
+    rf"(?P<divisor>{_ATOM}|\([^()^]*\))(?!\s*[(^])"
 )
 
 
@@ -109,15 +119,11 @@ class Formula:
         self.text = text
         self.names: set[str] = set()
         self.numeric: set[str] = set()
-        self._tokens: list[re.Match[str]] = []
-        # Python's parser sees placeholders, as it would refuse `lambda` or `010` and alter `ℓ`.
-        code = " ".join(_TOKEN.sub(self._placeholder, text.translate(_TYPOGRAPHY)).split())
         try:
-            if "#" in code:
-                raise SyntaxError
-            self._evaluate = self._compile(ast.parse(code, mode="eval").body, numeric=False)
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
-            raise FormulaError(f"cannot read the formula {text!r}.{self._hint(code)}") from None
+            self._evaluate = self._compile(syntax_tree(text), numeric=False)
+        except (SyntaxError, RecursionError):
+            raise FormulaError(f"cannot read the formula {text!r}.{self._hint()}") from None
+        _refuse_unclear_powers(text, _looks_like_a_fraction)
 
     def __call__(self, scope: Mapping[str, Any]) -> Any:
         try:
@@ -134,27 +140,28 @@ class Formula:
             problem = "is nested too deeply"
         raise FormulaError(f"{self.text!r} {problem}")
 
-    def _placeholder(self, token: re.Match[str]) -> str:
-        if token["name"] in KEYWORDS:
-            return token[0]
-        self._tokens.append(token)
-        return f" _{len(self._tokens) - 1} "
-
-    def _hint(self, code: str) -> str:
+    def _hint(self) -> str:
+        code, _ = with_placeholders(self.text)
         if code.count("(") != code.count(")"):
             return " Its brackets do not balance."
         if "," in code and "(" not in code:
             return " Write numbers as 1000 and 0.5, and put a list in [...]."
         if re.search(r"(?<![<>=!])=(?!=)", code):
             return " Compare with ==."
-        if re.search(r"[\d)] ?_|\) ?\(", code) or re.match(rf"{_NUMBER}\(", self.text):
+        if re.search(r"[\d)] ?_|\) ?\(", code) or re.match(rf"{NUMBER}\(", self.text):
             return " Write a product with *, and other text as {text: ...}."
         return " Write other text as {text: ...}."
 
     def _compile(self, node: ast.expr, *, numeric: bool = True) -> Evaluator:
         match node:
-            case ast.Name(id=placeholder):
-                return self._leaf(self._token(placeholder), numeric)
+            case ast.Name(name):
+                return self._variable(name, numeric)
+            case ast.Constant(float() | str() as value):
+                if value == math.inf:
+                    raise FormulaError(f"a number in {self.text!r} is too large for a float.")
+                if numeric and isinstance(value, str):
+                    raise FormulaError(f"{value!r} is text, where a number is wanted.")
+                return lambda scope: value
             case ast.UnaryOp(op=ast.Not()):
                 operand = self._compile(node.operand)
                 return lambda scope: not operand(scope)
@@ -163,10 +170,7 @@ class Formula:
             case ast.BinOp() if type(node.op) in _OPERATORS:
                 operands = [self._compile(node.left), self._compile(node.right)]
                 return _apply(_OPERATORS[type(node.op)], operands)
-            case ast.Call(func=ast.Name(id=placeholder), keywords=[]) if self._token(placeholder)[
-                "name"
-            ]:
-                name = self._token(placeholder)[0]
+            case ast.Call(ast.Name(name), keywords=[]):
                 if name not in FUNCTIONS:
                     raise FormulaError(f"unknown function {name!r}.{suggest(name, FUNCTIONS)}")
                 return _apply(FUNCTIONS[name], [self._compile(arg) for arg in node.args])
@@ -184,20 +188,7 @@ class Formula:
                 return _compare([_COMPARISONS[type(op)] for op in node.ops], sides)
         raise SyntaxError
 
-    def _token(self, placeholder: str) -> re.Match[str]:
-        return self._tokens[int(placeholder[1:])]
-
-    def _leaf(self, token: re.Match[str], numeric: bool) -> Evaluator:
-        if token["number"]:
-            number = float(token[0])
-            if math.isinf(number):
-                raise FormulaError(f"{token[0]} is too large for a floating-point number.")
-            return lambda scope: number
-        if token["text"]:
-            if numeric:
-                raise FormulaError(f"{token[0]} is text, where a number is wanted.")
-            return lambda scope: token[0][1:-1]
-        name = token[0]
+    def _variable(self, name: str, numeric: bool) -> Evaluator:
         self.names.add(name)
         if numeric:
             self.numeric.add(name)
@@ -208,6 +199,63 @@ class Formula:
             return as_number(value, scope, name) if numeric else value
 
         return look_up
+
+
+def check_rate(text: str) -> None:
+    """Refuse a rate with a divisor that may belong to the exponent before it.
+
+    A rate holds up to constants, so nobody divides one by 2, as they may another formula.
+    """
+    _refuse_unclear_powers(text, _may_be_a_fraction)
+
+
+def _refuse_unclear_powers(text: str, is_unclear: Callable[[re.Match[str]], bool]) -> None:
+    text = in_python_signs(text).replace("**", "^")
+    unquoted = re.sub(QUOTED, lambda found: " " * len(found[0]), text)
+    for found in filter(is_unclear, _DIVIDED_POWER.finditer(unquoted)):
+        start = found.start("exponent")
+        fraction, quotient = (
+            f"{text[:start]}({text[start:end]}){text[end:]}"
+            for end in (found.end(), found.end("exponent"))
+        )
+        raise FormulaError(
+            f"it is not clear where the exponent in {text!r} ends. Write {fraction} for a "
+            f"fraction in the exponent, or {quotient} to divide the power."
+        )
+
+
+def _looks_like_a_fraction(found: re.Match[str]) -> bool:
+    """True of n^-4/5, n^1/d and n^-2*s/(2*s+1). False of x^2/2, 10^-3/2 and sigma^2/n."""
+    power, divisor, is_negative = found["power"], found["divisor"], found["sign"] == "-"
+    if power == "1" and not is_negative:
+        return True
+    if not re.fullmatch(NUMBER, divisor):
+        return is_negative and _is_sum(divisor) and found["base"] != "10"
+    if found["factors"] or not re.fullmatch(NUMBER, power):
+        return is_negative and found["base"] != "10" and bool(_names(found["exponent"]))
+    above, below = float(power), float(divisor)
+    if above % 1 or below % 1 or below < 2 or math.gcd(int(above), int(below)) > 1:
+        return False  # A fraction is written in whole numbers, and in its lowest terms.
+    if found["base"] in ("2", "10", "pi"):
+        return above == 1
+    return is_negative or (below < 20 and found["slash"] == "/")
+
+
+def _may_be_a_fraction(found: re.Match[str]) -> bool:
+    """Also true of n^2/4, n^-1/d and sigma^4*s/(2*s+d). False of sigma^2*d/(n+d)."""
+    above, below = _names(found["power"] + found["factors"]), _names(found["divisor"])
+    if not below or (found["sign"] == "-" and not found["factors"]):
+        return True
+    is_like_a_smoothness = below <= above or bool(re.search(r"\d\s*\*", found["divisor"]))
+    return _is_sum(found["divisor"]) and bool(above & below) and is_like_a_smoothness
+
+
+def _names(text: str) -> set[str]:
+    return {token[0] for token in with_placeholders(text)[1] if token["name"]}
+
+
+def _is_sum(text: str) -> bool:
+    return "+" in with_placeholders(text)[0]
 
 
 def as_number(value: Any, scope: Mapping[str, Any], name: str = "") -> float:
@@ -254,7 +302,7 @@ def typed(value: Any, text: str) -> Any:
     """Make a whole value an int, unless its `text` is a number with a decimal point."""
     if not isinstance(value, float) or abs(value) > MAX_WHOLE:
         return value
-    if "." in text and re.fullmatch(rf"[+-]?{_NUMBER}", text):
+    if "." in text and re.fullmatch(rf"[+-]?{NUMBER}", text):
         return value
     whole = round(value)
     return whole if abs(value - whole) <= min(1e-15 * abs(value), 1e-3) else value

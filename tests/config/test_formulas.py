@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from simstudy.config.formula import FUNCTIONS, FormulaError, parse, typed
+from simstudy.config.formula import FUNCTIONS, FormulaError, check_rate, parse, typed
 
 SCOPE = {"n": 100, "lambda": 2.5, "ℓ": 3, "l": 7, "noise": "t3"}
 
@@ -79,6 +79,49 @@ def test_values_and_types(text, expected):
 def test_errors_name_their_cause(text, cause):
     with pytest.raises(FormulaError, match=cause):
         value(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "fraction", "quotient"),
+    [
+        ("n^-4/5", "n^(-4/5)", "n^(-4)/5"),
+        ("2*n**1/2 + 1", "2*n^(1/2) + 1", "2*n^(1)/2 + 1"),
+        ("n^4/3", "n^(4/3)", "n^(4)/3"),
+        ("(log(n)/n)^2/3", "(log(n)/n)^(2/3)", "(log(n)/n)^(2)/3"),
+        ("n^−1 / 2", "n^(-1 / 2)", "n^(-1) / 2"),
+        ("n^-2*l/(2*l+1)", "n^(-2*l/(2*l+1))", "n^(-2)*l/(2*l+1)"),
+        ("n^-l/2", "n^(-l/2)", "n^(-l)/2"),
+        ("n^1/l", "n^(1/l)", "n^(1)/l"),
+    ],
+)
+def test_an_exponent_that_looks_like_a_fraction_needs_brackets(text, fraction, quotient):
+    with pytest.raises(FormulaError) as refusal:
+        parse(text)
+    assert f"Write {fraction} for" in str(refusal.value)
+    assert f"or {quotient} to" in str(refusal.value)
+    assert value(fraction) != value(quotient)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["l^2/n", "n^2/2", "pi^2/6", "n^3/6", "n^2/12", "10^-3/2", "2^10/3", "n^0.5/2", "l^2*n/(n+1)"],
+)
+def test_a_power_may_be_divided(text):
+    assert value(text) == pytest.approx(eval(text.replace("^", "**"), {"pi": math.pi} | SCOPE))
+
+
+@pytest.mark.parametrize("text", ["n^2/4", "n^-1/d", "sigma^4*s/(2*s+1)", "sigma^4*s/(2*s+d)"])
+def test_a_rate_is_held_to_more(text):
+    parse(text)
+    with pytest.raises(FormulaError, match="where the exponent"):
+        check_rate(text)
+
+
+@pytest.mark.parametrize(
+    "text", ["sigma^2/n", "B^2/(1 + B^2)", "sigma^2*d/(n+d)", "n^-2/h^3", "n^-1/log(n)", "n^(2)/4"]
+)
+def test_a_clear_rate_passes(text):
+    assert check_rate(text) is None
 
 
 PIECES = [
