@@ -5,20 +5,25 @@ from __future__ import annotations
 import shutil
 import sys
 import textwrap
-import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
 
+from rich.console import Console
+from rich.table import Column
+from rich.table import Table as RichTable
+from rich.text import Text
+
 from simstudy._core.records import RunRecords
 from simstudy._report import tables, wording
-from simstudy._report.tables import Table
+from simstudy._report.tables import Table, TableCell
 from simstudy._report.wording import counted, printable
 
 _MOST_POINTS = 48
 _MOST_SERIES = 40
 _MOST_MESSAGES = 20
+_BLANK = "\N{BRAILLE PATTERN BLANK}"  # rich strips the spaces from the end of a cell.
 _IN_ASCII = {"±": "+/-", "×": "x", "÷": "/"}
 
 
@@ -65,46 +70,41 @@ def _wrapped(paragraphs: Sequence[str], width: int) -> list[str]:
     return [line for text in paragraphs for line in wrapper.wrap(printable(" ".join(text.split())))]
 
 
-def _columns_taken(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    return sum(
-        0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF")
-        for c in text
-    )
-
-
-def _padded(table: Table, index: int) -> list[str]:
-    cells = [table.header[index], *(row[index] for row in table.rows)]
-    texts = [_encodable(printable(str(cell))) for cell in cells]
-    if any(getattr(cell, "mark", "") for cell in cells):  # A mark hangs beside the digits.
-        texts = [
-            t if getattr(c, "mark", "") else f"{t} " for t, c in zip(texts, cells, strict=True)
-        ]
-    width = max(map(_columns_taken, texts))
-    texts.insert(1, "-" * width)
-    fills = [" " * (width - _columns_taken(text)) for text in texts]
-    pairs = (fills, texts) if table.is_numeric(index) else (texts, fills)
-    return [left + right for left, right in zip(*pairs, strict=True)]
-
-
 def _table(table: Table, width: int, *, fold: bool = False) -> list[str]:
     """With `fold`, as many leading keys become headings as it takes to keep each row whole."""
-    columns = [_padded(table, index) for index in range(len(table.header))]
-    widths = [len(column[1]) for column in columns]
+    columns = [_column(cells) for cells in zip(table.header, *table.rows, strict=True)]
+    widths = [len(rule) for _, rule, *_ in columns]
     needed = [sum(w + 2 for w in widths[k:]) - 2 * (k == 0) for k in range(table.keys + 1)]
     folded = next((k for k, room in enumerate(needed) if fold and room <= width), 0)
-    indent = "  " * bool(folded)
     headings = [", ".join(map("{}={}".format, table.header[:folded], row)) for row in table.rows]
     lines = _wrapped([table.caption], width)
     for block in [range(folded, len(widths))] if folded else table.blocks(widths, width):
-        cells = zip(*(columns[index] for index in block), strict=True)
-        header, rule, *rows = (indent + "  ".join(row).rstrip() for row in cells)
+        aligned = _aligned([(columns[index], table.is_numeric(index)) for index in block])
+        header, rule, *rows = ("  " * bool(folded) + line for line in aligned)
         lines += [header, rule]
         for heading, group in groupby(zip(headings, rows, strict=True), key=itemgetter(0)):
             lines += _wrapped([heading], width) + [row for _, row in group]
         lines.append("")
     return lines[:-1] + _wrapped(table.notes, width)
+
+
+def _column(cells: Sequence[TableCell]) -> list[Text]:
+    """Return the header, a rule and the cells. As `Text`, they are never read as markup."""
+    texts = [Text(_encodable(printable(str(cell)))) for cell in cells]
+    marks = [getattr(cell, "mark", "") for cell in cells]
+    for text, mark in zip(texts, marks, strict=True):
+        text.append(_BLANK * (any(marks) and not mark))  # A mark hangs beside the digits.
+    return [texts[0], Text("-" * max(text.cell_len for text in texts)), *texts[1:]]
+
+
+def _aligned(columns: list[tuple[list[Text], bool]]) -> list[str]:
+    """rich cuts cells that do not fit, so it gets all the room that it asks for."""
+    sides = (Column(justify="right" if is_numeric else "left") for _, is_numeric in columns)
+    grid = RichTable.grid(*sides, padding=(0, 2, 0, 0), collapse_padding=False)
+    for row in zip(*(cells for cells, _ in columns), strict=True):
+        grid.add_row(*row)
+    lines = Console(width=10**6).render_lines(grid, pad=False)
+    return ["".join(part.text for part in line).replace(_BLANK, " ").rstrip() for line in lines]
 
 
 def _at_most(messages: Sequence[str], things: str) -> list[str]:
