@@ -15,6 +15,11 @@ from simstudy._report.files import write_atomically
 Table = tuple[list[str], list[list[Any]]]
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+# What `pandas.read_csv` takes for a missing value, quoted or not.
+_READ_AS_MISSING = (
+    *("NA", "N/A", "n/a", "<NA>", "#NA", "#N/A", "#N/A N/A", "None", "null", "NULL"),
+    *("nan", "NaN", "1.#IND", "1.#QNAN"),
+)
 _NOT_COLUMNS = ("point", "setting", "seconds", "sample", "nominal")
 
 
@@ -54,6 +59,17 @@ def as_csv(table: Table) -> str:
     header, rows = table
     csv.writer(text, lineterminator="\n").writerows(map(_cell, row) for row in [header, *rows])
     return text.getvalue()
+
+
+def vanishing_labels_warning(labels: Iterable[Any]) -> str:
+    """Return a warning if pandas would read some of these labels as missing, and else ""."""
+    texts = (label for label in labels if isinstance(label, str) and label in _READ_AS_MISSING)
+    if not (lost := ", ".join(map(repr, dict.fromkeys(texts)))):
+        return ""
+    return (
+        f"pandas.read_csv takes {lost} for a missing value. Choose another label, or read the CSV "
+        "files with keep_default_na=False, na_values=['']."
+    )
 
 
 def _cell(value: Any) -> Any:

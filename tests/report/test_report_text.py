@@ -9,6 +9,7 @@ import sys
 from decimal import Decimal
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -203,6 +204,20 @@ def test_csv_keeps_full_precision_and_runs_no_formula(made_up):
     results = made_up({"=1+1": lambda n: -1 / (3 * n)}, rate="")
     [row, *_] = csv.DictReader(io.StringIO(csv_tables.as_csv(csv_tables.risks_table(results))))
     assert (row["estimator"], float(row["risk"]), row["exact"]) == ("'=1+1", -1 / 30, "")
+
+
+def test_exactly_the_labels_that_pandas_loses_are_warned_of():
+    labels = ["None", "NA", "null", "nan", "N/A", "<NA>", "none", "na", "-nan", "OLS"]
+    read = pd.read_csv(io.StringIO(csv_tables.as_csv((["a", "b"], [[x, 1] for x in labels]))))
+    warned = [repr(x) in csv_tables.vanishing_labels_warning([x, 1]) for x in labels]
+    assert warned == read.a.isna().tolist() == [True] * 6 + [False] * 4
+
+
+def test_digits_line_up_beside_marks_and_wide_characters(made_up):
+    results = made_up({"均值:smile:": lambda n: 1.0}, ns=(1, 10), rate="")
+    results.risks[0].path, results.risks[0].se = "exact", 0.0
+    table = [" n    均值:smile:", "--  --------------", " 1          1.000*", "10  1.000 ± 0.020"]
+    assert "\n".join(table) in as_text(results, None)
 
 
 def test_paper_tables_escape_labels_and_mark_computed_values(made_up):
