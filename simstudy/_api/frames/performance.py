@@ -4,83 +4,30 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from simstudy import measures
-from simstudy._api.frames.columns import Columns, groups, listed, numbers, refuse_pooling, require
-from simstudy._core.declare import AnyFunction, mark_of
+from simstudy._api.frames.columns import Columns, as_pandas, listed
+from simstudy._api.frames.replicates import (
+    Measure,
+    MethodRows,
+    baselines_of,
+    columns_of,
+    replicates_of,
+    require_fields,
+)
 from simstudy._core.errors import StudyError
-from simstudy._core.study import Summary, show_values
-from simstudy._engine.summaries import summarise
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-Measure = tuple[str, float, float]  # A measure, its value and its Monte Carlo error.
-
-
-@dataclass(frozen=True)
-class MethodRows:
-    """The complete replicates of one estimator at one setting."""
-
-    setting: dict[str, Any]
-    fields: dict[str, Any]
-    truth: Any
-    ids: Any
-    tried: int
-
-    @property
-    def scenario(self) -> str:
-        """What is the same for all estimators at one setting."""
-        return repr(self.setting | {"estimator": ""})
-
-    @property
-    def has_interval(self) -> bool:
-        return {"low", "high"} <= self.fields.keys() or {"estimate", "se"} <= self.fields.keys()
-
-    def interval(self, confidence: float) -> tuple[Any, Any]:
-        return measures.Report(self.fields, None).interval(confidence)
-
-    def losses(self, measure: AnyFunction, **parameters: Any) -> Any:
-        try:
-            return mark_of(measure, "twin")(self.fields, self.truth, **parameters).astype(float)
-        except ValueError as error:
-            raise StudyError(show_values(self.setting) or "table", f"{error}.") from None
-
-    def figure(self, measure: AnyFunction, **parameters: Any) -> Measure:
-        summary = Summary(mark_of(measure, "summary") or "mean")
-        found = summarise([self.losses(measure, **parameters)], summary)
-        return measure.__name__, found.value, found.se
-
-
-def replicates_of(table: DataFrame, truth: float | str, by: Columns) -> Iterator[MethodRows]:
-    """Split a table by setting and estimator. A row that lacks one of its fields has failed."""
-    by = list(dict.fromkeys([*listed(by), *["estimator"] * ("estimator" in table)]))
-    require(table, by, "by")
-    require(table, [truth] if isinstance(truth, str) else [], "truth")
-    if not (present := [field for field in measures.FIELDS if field in table]):
-        raise StudyError("table", f"it needs some of the columns {', '.join(measures.FIELDS)}.")
-    for setting, rows in groups(table, by):
-        refuse_pooling(rows, setting, [*present, str(truth)])
-        columns = {field: numbers(rows, field) for field in present}
-        columns = {field: c for field, c in columns.items() if not np.isnan(c).all()} or columns
-        kept = ~np.isnan(list(columns.values())).any(axis=0)
-        true = numbers(rows, truth) if isinstance(truth, str) else np.full(len(rows), float(truth))
-        at = show_values(setting) or "table"
-        if kept.sum() < 2 or not np.isfinite(true[kept]).all():
-            raise StudyError(at, "there must be two or more complete replicates, with a truth.")
-        if "replicate" in rows and not rows["replicate"].is_unique:
-            raise StudyError(at, "a replicate is repeated; name what tells them apart in `by`.")
-        ids = rows["replicate"].to_numpy()[kept] if "replicate" in rows else None
-        fields = {field: column[kept] for field, column in columns.items()}
-        yield MethodRows(setting, fields, true[kept], ids, len(rows))
+_RESULT_COLUMNS = ("measure", "value", "se", "replicates", "failures")
 
 
 def performance(
-    table: DataFrame,
+    table: Any,
     truth: float | str,
     *,
     by: Columns = (),
@@ -88,54 +35,65 @@ def performance(
     confidence: float = 0.95,
     significance: float = 0.05,
     null_value: float = 0.0,
+    **columns: str | None,
 ) -> DataFrame:
     """Return every measure that the table's columns allow, with its Monte Carlo error.
 
-    The table has a row per replicate, and some of the columns estimate, se, df, low, high and
-    pvalue. `truth` is a number or a column. With the columns `estimator` and `replicate`, each
-    estimator's precision is held against that of `baseline`, by default the first.
+    The table, from pandas or polars, has a row per replicate. `truth` is a number or a column, and
+    `by` names the columns that define a setting. These columns are read if they exist:
+
+    - the fields `estimate`, `se`, `df`, `low`, `high` and `pvalue`;
+    - `estimator` and `estimand`, which split the table as `by` does;
+    - `replicate`, which pairs each estimator with `baseline`, by default the first.
+
+    Each is also an option that names another column, or with None that there is none. Where an
+    estimator has fewer than two complete replicates, its measures are NaN.
+
+    >>> import pandas as pd
+    >>> table = pd.DataFrame({"method": "OLS", "b": [1.0, 2.0, 6.0, None]})
+    >>> found = performance(table, 2, estimate="b", estimator="method")
+    >>> found.set_index("measure").loc[["bias"], ["method", "value", "failures"]].values.tolist()
+    [['OLS', 1.0, 1]]
     """
     import pandas as pd
 
-    found = list(replicates_of(table, truth, by))
-    baselines = baselines_of(found, baseline, "estimate")
+    table = as_pandas(table)
+    roles = columns_of(table, by, columns, truth)
+    for name in (*listed(by), roles.get("estimator"), roles.get("estimand")):
+        if name in _RESULT_COLUMNS:
+            raise StudyError("by", f"the result has a column {name!r} of its own; rename yours.")
     rows = []
-    for each in found:
-        figures = [*_of_estimates(each), *_of_intervals(each, confidence)]
-        if "estimate" in each.fields and len(found) > 1 and each.ids is not None:
-            figures += _precision_gain(each, baselines.get(each.scenario))
-        if each.has_interval or "pvalue" in each.fields:
-            test = {"significance": significance, "null_value": null_value}
-            figures.append(each.figure(measures.rejection_rate, **test))
-        counts = {"replicates": each.tried, "failures": each.tried - len(each.truth)}
-        rows += [each.setting | {"measure": m, "value": v, "se": e} | counts for m, v, e in figures]
+    with np.errstate(all="ignore"):
+        require_fields(table, roles, columns, [*listed(by), truth])
+        found = replicates_of(table, truth, by, roles)
+        is_paired = len(found) > 1 and {"estimator", "replicate"} <= roles.keys()
+        for each, base in zip(found, baselines_of(found, baseline, "estimate"), strict=True):
+            figures = [*_of_estimates(each), *_of_intervals(each, confidence)]
+            if "estimate" in each.fields and is_paired and base:
+                figures += _precision_gain(each, base)
+            if each.has_interval or "pvalue" in each.fields:
+                test = {"significance": significance, "null_value": null_value}
+                figures.append(each.figure(measures.rejection_rate, **test))
+            counts = each.tried, each.tried - len(each.truth)
+            rows += [
+                each.setting | dict(zip(_RESULT_COLUMNS, (*figure, *counts), strict=True))
+                for figure in figures
+            ]
     return pd.DataFrame(rows)
-
-
-def baselines_of(
-    found: list[MethodRows], baseline: str | None, field: str
-) -> dict[str, MethodRows]:
-    """Return each scenario's baseline: the estimator named, or else the first with this field."""
-    if baseline is not None and all(baseline != e.setting.get("estimator") for e in found):
-        raise StudyError("baseline", f"the column 'estimator' does not hold {baseline!r}.")
-    return {
-        each.scenario: each
-        for each in reversed(found)
-        if field in each.fields and baseline in (None, each.setting.get("estimator"))
-    }
 
 
 def _of_estimates(each: MethodRows) -> Iterator[Measure]:
     if "estimate" not in each.fields:
         return
-    yield "mean", float(each.fields["estimate"].mean()), math.nan
-    yield "median", float(np.median(each.fields["estimate"])), math.nan
+    estimates = [math.nan] if each.is_dead else each.fields["estimate"]
+    yield "mean", float(np.mean(estimates)), math.nan
+    yield "median", float(np.median(estimates)), math.nan
     yield each.figure(measures.bias)
     if each.truth.all():
         yield each.figure(measures.relative_bias)
     _, spread, _ = each.figure(measures.empirical_se)
     # The published error assumes normal estimates; that of a run uses their fourth moment.
-    relative_error = 1 / math.sqrt(2 * (len(each.truth) - 1))
+    relative_error = math.nan if each.is_dead else 1 / math.sqrt(2 * (len(each.truth) - 1))
     yield "empirical_se", spread, spread * relative_error
     yield each.figure(measures.mse)
     yield each.figure(measures.rmse)
@@ -159,13 +117,14 @@ def _of_intervals(each: MethodRows, confidence: float) -> Iterator[Measure]:
         centre = each.truth + each.losses(measures.bias).mean()
         _, share, error = each.figure(measures.coverage, confidence=confidence, truth=centre)
         yield "bias_eliminated_coverage", share, error
-    if np.isfinite(each.losses(measures.interval_length, confidence=confidence)).all():
+    if not np.isinf(each.losses(measures.interval_length, confidence=confidence)).any():
         yield each.figure(measures.interval_length, confidence=confidence)
 
 
-def _precision_gain(each: MethodRows, baseline: MethodRows | None) -> Iterator[Measure]:
+def _precision_gain(each: MethodRows, baseline: MethodRows) -> Iterator[Measure]:
     """100 (baseline's variance / own variance - 1), on the replicates that both completed."""
-    if baseline is None or "estimator" not in each.setting:
+    if each.is_dead or baseline.is_dead:
+        yield "precision_gain_percent", math.nan, math.nan
         return
     _, ours, theirs = np.intersect1d(each.ids, baseline.ids, return_indices=True)
     own, other = each.losses(measures.bias)[ours], baseline.losses(measures.bias)[theirs]

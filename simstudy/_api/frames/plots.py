@@ -10,15 +10,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from simstudy import measures
-from simstudy._api.frames.columns import Columns, listed, numbers, require
-from simstudy._api.frames.performance import baselines_of, replicates_of
+from simstudy._api.frames.columns import Columns, as_pandas, listed, numbers, require
+from simstudy._api.frames.replicates import baselines_of, columns_of, replicates_of, require_fields
 from simstudy._core.errors import StudyError
-from simstudy._core.study import show, show_values
+from simstudy._core.study import show
 from simstudy._report import layout
-from simstudy._report.layout import COLOURS, GREY, PanelGrid, handle
+from simstudy._report.layout import COLOURS, GREY, PanelGrid, Slot, handle
 from simstudy._report.wording import spread
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
     from numpy.typing import NDArray
     from pandas import DataFrame
@@ -35,40 +36,62 @@ def shown_in_notebooks(figure: Figure) -> Figure:
 
 
 def zip_plot(
-    table: DataFrame, truth: float | str, *, by: Columns = (), confidence: float = 0.95
+    table: Any,
+    truth: float | str,
+    *,
+    by: Columns = (),
+    confidence: float = 0.95,
+    **columns: str | None,
 ) -> Figure:
     """Draw each replicate's interval less the truth, with those that miss it the most on top.
 
-    The table is that of `performance`. The colour changes at the height of the coverage
-    (Morris, White and Crowther, 2019).
+    The table and the names of its columns are those of `performance`. The colour changes at the
+    height of the coverage (Morris, White and Crowther, 2019).
     """
-    found = [each for each in replicates_of(table, truth, by) if each.has_interval]
+    table = as_pandas(table)
+    roles = columns_of(table, by, columns, truth)
+    ends = {"estimate": None} if "low" in roles else {}  # They need no estimate.
+    require_fields(table, roles, columns | ends, [*listed(by), truth])
+    found = [each for each in replicates_of(table, truth, by, roles) if each.has_interval]
     if not 0 < len(found) <= _MOST_PANELS:
         cause = f"a zip plot takes 1 to {_MOST_PANELS} sets of intervals, not {len(found)}."
         raise StudyError("table", cause)
     with layout.styled():
         page = PanelGrid()
         for each in found:
+            [axes] = page.add().axes
+            axes.set_title(layout.setting_label(each.setting))
+            if each.is_dead:
+                _mark_as_failed(axes, f"{each.tried - len(each.truth):,} of {each.tried:,} failed")
+                continue
             _, coverage, error = each.figure(measures.coverage, confidence=confidence)
             low, high = (end - each.truth for end in each.interval(confidence))
             misses = (low > 0) | (high < 0)
             order = np.lexsort((np.nan_to_num(abs(low + high) / (high - low)), misses))
             ranks = np.unique(np.linspace(0, len(order) - 1, _MOST_INTERVALS).round().astype(int))
             shown, heights = order[ranks], 100 * (ranks + 1) / len(order)
-            [axes] = page.add().axes
             colours = np.where(misses[shown], COLOURS[1], COLOURS[5]).tolist()
             axes.hlines(heights, low[shown], high[shown], colors=colours, linewidth=0.6)
             axes.axvline(0, color="black", linewidth=0.8)
             axes.axhline(100 * confidence, color="black", linewidth=0.8, linestyle="--")
-            axes.set_title(layout.setting_label(each.setting))
             axes.set_xlabel(f"interval − truth; coverage {coverage:.3f} ± {error:.3f}")
             axes.set_ylabel("centile")
         notes = ["Orange: misses the truth.", "Dashed: the nominal coverage."]
         return shown_in_notebooks(page.finish(notes))
 
 
+def _mark_as_failed(axes: Axes, text: str) -> None:
+    axes.set(xticks=[], yticks=[])
+    axes.text(0.5, 0.5, text, ha="center", color=GREY, transform=axes.transAxes)
+
+
 def agreement_plot(
-    table: DataFrame, *, by: Columns = (), field: str = "estimate", baseline: str | None = None
+    table: Any,
+    *,
+    by: Columns = (),
+    field: str = "estimate",
+    baseline: str | None = None,
+    **columns: str | None,
 ) -> Figure:
     """Hold each estimator's `field` against that of `baseline`, by default the first.
 
@@ -76,13 +99,23 @@ def agreement_plot(
     distributions, one against the other, and their difference against their mean, with lines at
     the mean difference ± 1.96 standard deviations (Bland and Altman, 1986).
     """
-    require(table, ["estimator", "replicate", field], "table")
     if field not in measures.FIELDS:
         raise StudyError("field", f"must be one of {', '.join(measures.FIELDS)}.")
-    kept = table.filter([*listed(by), "estimator", "replicate", field])
-    found = list(replicates_of(kept[~np.isnan(numbers(kept, field))], 0.0, by))
-    baselines = baselines_of(found, baseline, field)
-    pairs = [(b, each) for each in found if (b := baselines.get(each.scenario, each)) is not each]
+    table = as_pandas(table)
+    roles = _needing(table, by, columns, ["estimator", "replicate", field])
+    # A row serves if it has this field, whatever else it lacks.
+    unused = {
+        role: name for role, name in roles.items() if role in measures.FIELDS and role != field
+    }
+    table = table.drop(columns=[name for name in unused.values() if name != roles[field]])
+    found = replicates_of(table, 0.0, by, {r: n for r, n in roles.items() if r not in unused})
+    giving = {each.estimator for each in found if len(each.truth)}
+    found = [each for each in found if each.estimator in giving]
+    pairs = [
+        (base, each)
+        for base, each in zip(baselines_of(found, baseline, field), found, strict=True)
+        if base and base is not each
+    ]
     if not 0 < 3 * len(pairs) <= _MOST_PANELS:
         cause = f"an agreement plot takes 1 to {_MOST_PANELS // 3} pairs, not {len(pairs)}."
         raise StudyError("table", cause)
@@ -91,13 +124,17 @@ def agreement_plot(
         for base, each in pairs:
             _, theirs, ours = np.intersect1d(base.ids, each.ids, return_indices=True)
             x, y = base.fields[field][theirs], each.fields[field][ours]
-            if (finite := np.isfinite(x) & np.isfinite(y)).sum() < 2:
-                cause = "it must share two or more finite replicates with the baseline."
-                raise StudyError(show_values(each.setting), cause)
-            names = [layout.label(str(e.setting["estimator"])) for e in (base, each)]
-            setting = {k: v for k, v in each.setting.items() if k != "estimator"}
-            _draw_pair(page, x[finite], y[finite], names, field)
-            page.cells[-2].axes[0].set_title(layout.setting_label(setting))
+            finite = np.isfinite(x) & np.isfinite(y)
+            names = [layout.label(str(e.estimator)) for e in (base, each)]
+            cells = [page.add() for _ in range(3)]
+            cells[1].axes[0].set_title(layout.setting_label(each.scenario))
+            if finite.sum() > 1:
+                _draw_pair(cells, x[finite], y[finite], names, field)
+                continue
+            for cell, text in zip(
+                cells, (" and ".join(names), "too few shared replicates", ""), strict=True
+            ):
+                _mark_as_failed(cell.axes[0], text)
         notes = ["Dashed: equal values.", "Grey: the mean difference ± 1.96 standard deviations."]
         notes += [f"At most {_MOST_DOTS:,} dots are shown."] * any(
             e.tried > _MOST_DOTS for e in found
@@ -105,10 +142,18 @@ def agreement_plot(
         return shown_in_notebooks(page.finish(notes))
 
 
+def _needing(
+    table: DataFrame, by: Columns, columns: dict[str, str | None], needed: list[str]
+) -> dict[str, str]:
+    roles = columns_of(table, by, columns)
+    for role in (role for role in needed if role not in roles):
+        raise StudyError(role, f'the table has no column {role!r}; name one as in {role}="x".')
+    return roles
+
+
 def _draw_pair(
-    page: PanelGrid, x: NDArray[Any], y: NDArray[Any], names: list[str], field: str
+    cells: list[Slot], x: NDArray[Any], y: NDArray[Any], names: list[str], field: str
 ) -> None:
-    cells = [page.add() for _ in range(3)]
     shapes, scatter, differences = (cell.axes[0] for cell in cells)
     edges = np.histogram_bin_edges([x, y], 30).tolist()
     for values, name, colour in zip((x, y), names, COLOURS, strict=False):
@@ -127,7 +172,9 @@ def _draw_pair(
     differences.set(xlabel="mean of the two", ylabel=f"{names[1]} − {names[0]}")
 
 
-def nested_loop_plot(table: DataFrame, *, by: Columns, value: str = "risk") -> Figure:
+def nested_loop_plot(
+    table: Any, *, by: Columns, value: str = "risk", estimator: str = "estimator"
+) -> Figure:
     """Draw one number per estimator over all settings of a factorial design, in one panel.
 
     The settings are ordered as by nested loops over the columns `by`, which the steps beneath
@@ -135,9 +182,12 @@ def nested_loop_plot(table: DataFrame, *, by: Columns, value: str = "risk") -> F
     """
     import pandas as pd
 
-    by = listed(by)
-    require(table, [*by, "estimator", value], "by")
-    if table.empty or table.duplicated([*by, "estimator"]).any():
+    table, by = as_pandas(table), listed(by)
+    for option, names in {"by": by, "estimator": [estimator], "value": [value]}.items():
+        require(table, names, option)
+    if "estimand" in table and "estimand" not in (*by, estimator) and table.estimand.nunique() > 1:
+        by = ["estimand", *by]
+    if table.empty or table.duplicated([*by, estimator]).any():
         cause = "there must be one row per setting and estimator; keep one loss, or add a column."
         raise StudyError("by", cause)
     factors = [pd.factorize(table[name], use_na_sentinel=False) for name in by]
@@ -147,8 +197,8 @@ def nested_loop_plot(table: DataFrame, *, by: Columns, value: str = "risk") -> F
         page = PanelGrid()
         cell = page.add(with_ratio=True)
         above, below = cell.axes
-        for name, colour in zip(table["estimator"].unique(), cycle(COLOURS)):
-            own, heights = (table["estimator"] == name).to_numpy(), np.full(len(settings), np.nan)
+        for name, colour in zip(table[estimator].unique(), cycle(COLOURS)):
+            own, heights = (table[estimator] == name).to_numpy(), np.full(len(settings), np.nan)
             heights[places.ravel()[own]] = numbers(table, value)[own]
             above.stairs(heights, baseline=None, color=colour, linewidth=1.1)
             cell.entries.append((handle(color=colour), layout.label(str(name))))
