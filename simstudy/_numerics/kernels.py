@@ -12,7 +12,10 @@ from math import inf, pi, sqrt
 from typing import Literal
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
+
+from simstudy._numerics.arrays import Floats
+from simstudy._numerics.parameters import one_of
 
 KernelName = Literal[
     "epanechnikov",
@@ -36,11 +39,11 @@ class Kernel:
     [0.5625, 0.75, 0.0]
     """
 
-    profile: Callable[[NDArray[np.float64]], NDArray[np.float64]]
+    profile: Callable[[Floats], Floats]
     support: float = 1.0
     coefficients: tuple[float, ...] | None = None
 
-    def __call__(self, u: ArrayLike) -> NDArray[np.float64]:
+    def __call__(self, u: ArrayLike) -> Floats:
         distance = np.abs(np.asarray(u, dtype=float))
         return self.profile(np.minimum(distance, self.support)) * (distance <= self.support)
 
@@ -66,6 +69,4 @@ KERNELS: dict[str, Kernel] = {
 
 def kernel_named(name: str) -> Kernel:
     """Return the kernel of this name, or say which names there are."""
-    if name not in KERNELS:
-        raise ValueError(f"there is no kernel {name!r}; choose from {', '.join(KERNELS)}")
-    return KERNELS[name]
+    return KERNELS[one_of("kernel", name, KERNELS)]

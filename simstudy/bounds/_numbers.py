@@ -1,28 +1,17 @@
-"""Argument checks and elementary functions that keep their precision near zero."""
+"""Elementary functions that keep their precision near zero."""
 
 import math
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+
+from simstudy._numerics.parameters import numbers
 
 # A number or an array. Arguments broadcast, and numbers give a number.
 Real: TypeAlias = Any
 
-LARGEST = float(np.finfo(float).max)
 LOG_2 = math.log(2)
 _EXP_SERIES = [1 / math.factorial(k) for k in range(17, 1, -1)]
-
-
-def checked(name: str, value: Real, low: float = 0, high: float = LARGEST) -> NDArray[np.float64]:
-    """Return value as floats in [low, high]: by default finite and not negative, and never NaN."""
-    array = np.asarray(value, dtype=float)
-    outside = ~((low <= array) & (array <= high))
-    if outside.any():
-        left = "(-inf" if low == -LARGEST else f"[{low:g}"
-        right = "inf)" if high == LARGEST else f"{high:g}]"
-        raise ValueError(f"{name} must lie in {left}, {right}, got {array[outside][0]}.")
-    return array
 
 
 def times(factor: Real, value: Real) -> Real:
@@ -43,6 +32,6 @@ def log_cosh(x: Real) -> Real:
     >>> float(log_cosh(1e-100)), float(log_cosh(1e300))
     (5e-201, 1e+300)
     """
-    size = np.abs(checked("x", x, -math.inf, math.inf))
+    size = np.abs(numbers("x", x, -math.inf, math.inf))
     moderate = np.minimum(size, 20)  # Beyond 20, cosh(x) is exp(x) / 2 to rounding.
     return np.log1p(2 * np.sinh(moderate / 2) ** 2) + (size - moderate)

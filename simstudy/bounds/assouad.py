@@ -8,7 +8,8 @@ g_j, pass signs=1 and arrays, and add up the result.
 
 import numpy as np
 
-from simstudy.bounds._numbers import Real, checked
+from simstudy._numerics.parameters import numbers
+from simstudy.bounds._numbers import Real
 from simstudy.bounds.gaussian import gaussian_sign_risk
 from simstudy.bounds.le_cam import le_cam_affinity, le_cam_tv
 
@@ -36,7 +37,7 @@ def assouad_gaussian(signs: Real, energy: Real, t: Real) -> Real:
 
 
 def _total_energy(signs: Real, energy: Real) -> Real:
-    return checked("signs", signs) * checked("energy", energy)
+    return numbers("signs", signs) * numbers("energy", energy)
 
 
 def _diameter(signs: Real, energy: Real) -> Real:

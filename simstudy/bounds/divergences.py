@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from simstudy.bounds._numbers import Real, checked, times
+from simstudy._numerics.parameters import numbers
+from simstudy.bounds._numbers import Real, times
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class Divergences:
 
         `tv` becomes an upper bound, which is what a lower bound on a risk needs.
         """
-        n = checked("n", n)
+        n = numbers("n", n)
         if np.any(n % 1 != 0):
             raise ValueError(f"n must be a whole number of draws, got {n[n % 1 != 0][0]}.")
         return with_tv_bound(
@@ -77,17 +78,17 @@ def with_tv_bound(kl: Real, log_affinity: Real, log1p_chi2: Real, tv: Real = 1.0
 
 def tv_from_kl(kl: Real) -> Real:
     """Bound TV above by min(sqrt(KL / 2), sqrt(1 - exp(-KL))) (Pinsker; Bretagnolle and Huber)."""
-    kl = checked("kl", kl, 0, math.inf)
+    kl = numbers("kl", kl, 0, math.inf)
     return np.sqrt(np.minimum(kl / 2, -np.expm1(-kl)))
 
 
 def tv_from_affinity(log_affinity: Real) -> Real:
     """Bound TV above by sqrt(1 - affinity^2), which is H sqrt(1 - H^2 / 4) (Le Cam)."""
-    log_affinity = checked("log_affinity", log_affinity, -math.inf, 0)
+    log_affinity = numbers("log_affinity", log_affinity, -math.inf, 0)
     return np.sqrt(np.abs(np.expm1(times(2, log_affinity))))
 
 
 def tv_from_chi2(log1p_chi2: Real) -> Real:
     """Bound TV above by min(1, sqrt(chi2) / 2), given log(1 + chi2)."""
-    log1p_chi2 = checked("log1p_chi2", log1p_chi2, 0, math.inf)
+    log1p_chi2 = numbers("log1p_chi2", log1p_chi2, 0, math.inf)
     return np.minimum(1, np.sqrt(np.expm1(np.minimum(log1p_chi2, 2))) / 2)

@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from simstudy._numerics.parameters import whole
-from simstudy.bounds._numbers import LOG_2, Real, checked
+from simstudy._numerics.parameters import numbers, whole
+from simstudy.bounds._numbers import LOG_2, Real
 
 _MAX_COUNT_LENGTH = 100_000
 _MAX_PACKING_LENGTH = 1024
@@ -20,8 +20,8 @@ def fano_error(information: Real, log_count: Real) -> Real:
     `log_count` is the log of the number of equally likely hypotheses P_j. `information` bounds the
     mutual information between j and the sample: mean_j KL(P_j || Q) does so for any law Q.
     """
-    cost = checked("information", information, 0, math.inf) + LOG_2
-    log_count = checked("log_count", log_count)
+    cost = numbers("information", information, 0, math.inf) + LOG_2
+    log_count = numbers("log_count", log_count)
     return np.maximum(0, log_count - cost) / np.maximum(log_count, LOG_2)
 
 
@@ -30,8 +30,8 @@ def fano_bound(separation: Real, information: Real, log_count: Real, *, power: f
 
     Any two of the targets are at least `separation` apart.
     """
-    radius = checked("separation", separation) / 2
-    return radius ** checked("power", power) * fano_error(information, log_count)
+    radius = numbers("separation", separation) / 2
+    return radius ** numbers("power", power) * fano_error(information, log_count)
 
 
 def varshamov_gilbert_count(length: int, distance: int) -> int:

@@ -4,9 +4,11 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from simstudy.bounds._numbers import LARGEST, Real, checked, exp_remainder, log_cosh, times
+from simstudy._numerics.arrays import Floats
+from simstudy._numerics.parameters import LARGEST, numbers
+from simstudy.bounds._numbers import Real, exp_remainder, log_cosh, times
 from simstudy.bounds.divergences import Divergences, with_tv_bound
 
 # The trapezoid rule on a half line. The poles of sech leave an error of exp(-pi^2 / step).
@@ -24,7 +26,7 @@ def gaussian_shift(shift: Real) -> Divergences:
     """
     from scipy.special import erf
 
-    shift = checked("shift", shift, 0, math.inf)
+    shift = numbers("shift", shift, 0, math.inf)
     squared = times(shift, shift)
     return Divergences(erf(shift / math.sqrt(8)), squared / 2, -squared / 8, squared)
 
@@ -77,7 +79,7 @@ def gaussian_sign_risk(t: Real) -> Real:
     >>> gaussian_sign_risk([0.0, 1.0, 1.5]).round(12).tolist()
     [1.0, 0.449599509207, 0.319673119871]
     """
-    t = np.minimum(checked("t", t, 0, math.inf), LARGEST)
+    t = np.minimum(numbers("t", t, 0, math.inf), LARGEST)
     roots = np.sqrt(t).reshape(-1, 1)
     mean_sech = np.empty(t.size)
     for start in range(0, t.size, _BLOCK):
@@ -90,11 +92,9 @@ def gaussian_sign_risk(t: Real) -> Real:
     return np.minimum(1, np.exp(-t / 2) * mean_sech.reshape(t.shape))
 
 
-def _normal_law(
-    name: str, mean: ArrayLike, cov: ArrayLike
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    mean = np.atleast_1d(checked(f"mean_{name}", mean, -LARGEST))
-    cov = np.atleast_2d(checked(f"cov_{name}", cov, -LARGEST))
+def _normal_law(name: str, mean: ArrayLike, cov: ArrayLike) -> tuple[Floats, Floats]:
+    mean = np.atleast_1d(numbers(f"mean_{name}", mean, -LARGEST))
+    cov = np.atleast_2d(numbers(f"cov_{name}", cov, -LARGEST))
     if mean.ndim != 1 or cov.shape != 2 * mean.shape:
         raise ValueError(f"mean_{name} has shape {mean.shape}, but cov_{name} has {cov.shape}.")
     if np.abs(cov - cov.T).max() > 1e-12 * np.abs(cov).max():

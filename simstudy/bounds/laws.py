@@ -5,9 +5,11 @@ from collections.abc import Callable, Sequence
 from functools import cache
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from simstudy.bounds._numbers import Real, checked, exp_remainder, times
+from simstudy._numerics.arrays import Floats
+from simstudy._numerics.parameters import numbers
+from simstudy.bounds._numbers import Real, exp_remainder, times
 from simstudy.bounds.divergences import Divergences
 
 _TERMS = ("p", "q", "tv", "hellinger2", "affinity", "kl", "chi2")
@@ -48,12 +50,12 @@ def continuous(
     """
     from scipy.integrate import quad_vec
 
-    ends = checked("points", points, -math.inf, math.inf)
+    ends = numbers("points", points, -math.inf, math.inf)
     if ends.ndim != 1 or len(ends) < 2 or np.any(ends[1:] <= ends[:-1]):
         raise ValueError(f"points must be two or more increasing numbers, got {points}.")
 
     @cache
-    def integrands(x: float) -> NDArray[np.float64]:
+    def integrands(x: float) -> Floats:
         at_p, at_q = np.float64(log_p(x)), np.float64(log_q(x))
         if np.isnan(at_p) or np.isnan(at_q):
             raise ValueError(f"{'log_p' if np.isnan(at_p) else 'log_q'} is NaN at x = {x}.")
@@ -87,8 +89,8 @@ def continuous(
         return _from_integrals(*map(integral, _TERMS[2:]))
 
 
-def _probabilities(name: str, values: ArrayLike) -> NDArray[np.float64]:
-    array = np.atleast_1d(checked(name, values))
+def _probabilities(name: str, values: ArrayLike) -> Floats:
+    array = np.atleast_1d(numbers(name, values))
     total = array.sum(axis=-1, keepdims=True)
     wrong = np.abs(total - 1) > _TOLERANCE
     if wrong.any():
@@ -96,7 +98,7 @@ def _probabilities(name: str, values: ArrayLike) -> NDArray[np.float64]:
     return array
 
 
-def _integrands(log_p: Real, log_q: Real, log_ratio: Real) -> NDArray[np.float64]:
+def _integrands(log_p: Real, log_q: Real, log_ratio: Real) -> Floats:
     """Stack the integrands of _TERMS. None is negative, so tiny divergences do not cancel."""
     log_p, log_q = np.broadcast_arrays(log_p, log_q)
     log_larger = np.maximum(log_p, log_q)

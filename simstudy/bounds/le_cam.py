@@ -8,7 +8,8 @@ import math
 
 import numpy as np
 
-from simstudy.bounds._numbers import Real, checked, times
+from simstudy._numerics.parameters import numbers
+from simstudy.bounds._numbers import Real, times
 from simstudy.bounds.divergences import tv_from_chi2
 from simstudy.bounds.gaussian import gaussian_sign_risk
 
@@ -21,8 +22,8 @@ def le_cam_tv(separation: Real, tv: Real, *, power: float = 2) -> Real:
     >>> float(le_cam_tv(1.0, 0.5))
     0.125
     """
-    radius = checked("separation", separation) / 2
-    return times(radius ** checked("power", power, 1), 1 - checked("tv", tv, 0, 1))
+    radius = numbers("separation", separation) / 2
+    return times(radius ** numbers("power", power, 1), 1 - numbers("tv", tv, 0, 1))
 
 
 def le_cam_affinity(separation: Real, log_affinity: Real) -> Real:
@@ -31,8 +32,8 @@ def le_cam_affinity(separation: Real, log_affinity: Real) -> Real:
     The Bayes risk is at least (separation^2 / 2) int p q / (p + q), and by Cauchy-Schwarz that
     integral is at least affinity^2 / 2.
     """
-    affinity = np.exp(checked("log_affinity", log_affinity, -math.inf, 0))
-    return (checked("separation", separation) / 2 * affinity) ** 2
+    affinity = np.exp(numbers("log_affinity", log_affinity, -math.inf, 0))
+    return (numbers("separation", separation) / 2 * affinity) ** 2
 
 
 def le_cam_gaussian(separation: Real, shift: Real) -> Real:
@@ -41,8 +42,8 @@ def le_cam_gaussian(separation: Real, shift: Real) -> Real:
     The two laws are Gaussian and `shift` standard deviations apart, as in `gaussian_shift`. The
     function r is `gaussian_sign_risk`. A random design may use the mean of shift^2.
     """
-    half = checked("shift", shift, 0, math.inf) / 2
-    return (checked("separation", separation) / 2) ** 2 * gaussian_sign_risk(times(half, half))
+    half = numbers("shift", shift, 0, math.inf) / 2
+    return (numbers("separation", separation) / 2) ** 2 * gaussian_sign_risk(times(half, half))
 
 
 def le_cam_chi2_squared(separation: Real, log1p_chi2: Real, *, null_sd: Real = 0.0) -> Real:
@@ -55,11 +56,11 @@ def le_cam_chi2_squared(separation: Real, log1p_chi2: Real, *, null_sd: Real = 0
     >>> float(le_cam_chi2_squared(1.0, 0.0))
     0.25
     """
-    log1p_chi2 = checked("log1p_chi2", log1p_chi2, 0, math.inf)
+    log1p_chi2 = numbers("log1p_chi2", log1p_chi2, 0, math.inf)
     # Above and below are divided by sqrt(1 + chi2), which may overflow.
     shrink = np.exp(-log1p_chi2 / 2)
-    spread = checked("null_sd", null_sd) * np.sqrt(-np.expm1(-log1p_chi2))
-    return (np.maximum(0, checked("separation", separation) * shrink - spread) / (1 + shrink)) ** 2
+    spread = numbers("null_sd", null_sd) * np.sqrt(-np.expm1(-log1p_chi2))
+    return (np.maximum(0, numbers("separation", separation) * shrink - spread) / (1 + shrink)) ** 2
 
 
 def le_cam_chi2_absolute(separation: Real, log1p_chi2: Real) -> Real:

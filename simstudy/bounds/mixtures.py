@@ -9,8 +9,8 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simstudy._numerics.parameters import whole
-from simstudy.bounds._numbers import Real, checked, log_cosh, times
+from simstudy._numerics.parameters import numbers, whole
+from simstudy.bounds._numbers import Real, log_cosh, times
 
 
 def sign_mixture_log1p_chi2(signs: Real, t: Real) -> Real:
@@ -20,7 +20,7 @@ def sign_mixture_log1p_chi2(signs: Real, t: Real) -> Real:
     t = a^2 / sigma^2. It is an upper bound for n draws from 1 + sum_j +-g_j against the uniform
     density, where the g_j are orthogonal with integral 0, and t = n int g_j^2.
     """
-    return times(checked("signs", signs), log_cosh(checked("t", t, 0, math.inf)))
+    return times(numbers("signs", signs), log_cosh(numbers("t", t, 0, math.inf)))
 
 
 def subset_mixture_log1p_chi2(population: int, size: int, log_moments: ArrayLike) -> Real:
@@ -34,7 +34,7 @@ def subset_mixture_log1p_chi2(population: int, size: int, log_moments: ArrayLike
 
     population = whole("population", population, 1)
     size = whole("size", size, 0, population)
-    log_moments = checked("log_moments", log_moments, -math.inf, math.inf)
+    log_moments = numbers("log_moments", log_moments, -math.inf, math.inf)
     if log_moments.shape[-1:] != (size + 1,):
         raise ValueError(
             f"log_moments needs an entry for each overlap 0..{size} along its last axis, "

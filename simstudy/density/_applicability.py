@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 
 from simstudy._core.declare import NotApplicable
-from simstudy.density._checks import Floats
+from simstudy._numerics.arrays import Complexes, Floats
 from simstudy.density.functions import (
     SERIES,
-    Complexes,
     FourierSeries,
     Histogram,
     Wave,

@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
+from simstudy._numerics.arrays import Floats
 from simstudy._numerics.compiling import cached_njit
-from simstudy.density._checks import Floats
 
 _BLOCK = 256
 # The Taylor series of sin(2 pi t) / t in t^2, highest first. For |t| <= 1/4 its error is 1e-15.

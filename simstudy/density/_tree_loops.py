@@ -9,8 +9,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from simstudy._numerics.arrays import Floats
 from simstudy._numerics.compiling import cached_njit
-from simstudy.density._checks import Floats
 
 # A posterior weight this far below the largest, in logarithm, counts as 0.
 _NEGLIGIBLE = 32.0

@@ -1,10 +1,9 @@
 """Compiled sums of a polynomial kernel over windows. Import this lazily, since it loads numba."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from simstudy._numerics.arrays import Floats, Indices
 from simstudy._numerics.compiling import cached_njit
-from simstudy.density._checks import Floats
 
 
 @cached_njit(fastmath={"contract"}, error_model="numpy")
@@ -39,9 +38,7 @@ def _running_powers(x: Floats, edges: Floats, centres: Floats, h: float, terms: 
 
 
 @cached_njit(fastmath={"contract"}, error_model="numpy")
-def window_sums(
-    x: Floats, unsorted: Floats, order: NDArray[np.intp], h: float, shifts: Floats
-) -> Floats:
+def window_sums(x: Floats, unsorted: Floats, order: Indices, h: float, shifts: Floats) -> Floats:
     """Sum the kernel over each window. `unsorted` holds all starts, all middles and all ends.
 
     Intervals form runs that start within h / 2, and powers are taken about the centre of a run,

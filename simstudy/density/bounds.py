@@ -8,8 +8,8 @@ from collections.abc import Callable
 import numpy as np
 
 from simstudy import bounds
-from simstudy._numerics.parameters import positive
-from simstudy.density._checks import Floats
+from simstudy._numerics.arrays import Floats
+from simstudy._numerics.parameters import number, positive
 from simstudy.density.thetas import lipschitz_derivative_wave, sobolev_radius
 
 # The bump of `derivative_mixture` has second derivative 1, -1, 1, -1 between the knots
@@ -94,9 +94,7 @@ def square_two_points(*, n: float, c2: float, power: float = 1) -> float:
 
 
 def _to_power(bound: float, power: float) -> float:
-    if not power >= 1:
-        raise ValueError(f"power must be at least 1, got {power}")
-    return float(bound) ** power
+    return float(bound) ** number("power", power, 1)
 
 
 def _best(bound: Callable[[Floats], Floats], low: float, high: float) -> float:

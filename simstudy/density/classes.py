@@ -11,17 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from simstudy._numerics.arrays import Floats
+from simstudy._numerics.fourier import grid_size, harmonics_through, on_lattice, wave_numbers
 from simstudy._numerics.parameters import positive
-from simstudy.density._checks import Floats, grid_size
-from simstudy.density.functions import (
-    SERIES,
-    as_density,
-    frequencies,
-    midpoints,
-    on_lattice,
-    values_at,
-)
-from simstudy.density.losses import series_through
+from simstudy._numerics.quadrature import midpoints
+from simstudy.density.functions import SERIES, FourierSeries, as_density, values_at
 
 _GRID = 2**14
 # At this many points per period, the largest value on a grid is within 0.13% of the supremum.
@@ -46,9 +40,11 @@ class Nikolski:
 
     def gauge(self, theta: Any) -> float:
         """Return the least g for which 1 + (theta - 1) / g meets the class's inequalities."""
-        series = theta if isinstance(theta, SERIES) else series_through(_values(theta))
+        series = (
+            theta if isinstance(theta, SERIES) else FourierSeries(harmonics_through(_values(theta)))
+        )
         power = self.s - math.ceil(self.s) + 1
-        angular = 2 * np.pi * frequencies(series.coefficients)
+        angular = 2 * np.pi * wave_numbers(series.coefficients)
         energies = 2 * np.abs(series.coefficients * angular ** (math.ceil(self.s) - 1)) ** 2
         if power == 1:  # The supremum over t is the limit at 0.
             squared = energies @ angular**2
@@ -112,7 +108,7 @@ def _values(theta: Any) -> Floats:
 
 def _derivative(series: Any, order: int) -> Floats:
     """Return a derivative of series - 1 on a grid."""
-    coefficients = series.coefficients * (2j * np.pi * frequencies(series.coefficients)) ** order
+    coefficients = series.coefficients * (2j * np.pi * wave_numbers(series.coefficients)) ** order
     return on_lattice(coefficients, grid_size(_POINTS_PER_PERIOD * len(coefficients)))
 
 

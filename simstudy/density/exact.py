@@ -9,15 +9,16 @@ import numpy as np
 
 from simstudy._core.declare import NotApplicable, exact_risk
 from simstudy._numerics.applicability import stepping_aside
+from simstudy._numerics.arrays import Complexes, Floats, padded
+from simstudy._numerics.fourier import grid_size, on_lattice
 from simstudy._numerics.parameters import whole
 from simstudy.density._applicability import (
     cell_probabilities,
     circle_coefficients,
     closed_form,
 )
-from simstudy.density._checks import Floats, grid_size
 from simstudy.density.functionals import bickel_ritov, part_sizes, plug_in, quadratic_form
-from simstudy.density.functions import Complexes, FourierSeries, energy, on_lattice, padded
+from simstudy.density.functions import FourierSeries, energy
 from simstudy.density.higher_order import kernel_of_order
 from simstudy.density.kernel_density import kde
 from simstudy.density.losses import functional_squared_error, integrated_squared_error
@@ -30,14 +31,15 @@ _MAX_RECURSION_DEPTH = 10
 
 
 @exact_risk(model=sample, estimator=kde, loss=integrated_squared_error)
-@stepping_aside()
 def kde_risk(theta: Any, *, n: float, h: float, kernel: str, order: int, periodic: bool) -> float:
     """Sum W_j^2 (1 - |c_j|^2) / n + (1 - W_j)^2 |c_j|^2 over all j but 0."""
-    truth = circle_coefficients(theta, h, periodic)
+    with stepping_aside():
+        truth, n = circle_coefficients(theta, h, periodic), whole("n", n, 1)
+        total = squared_weights(h, kernel, order)
     present = np.flatnonzero(truth)
     weights = kernel_of_order(kernel, order).transform(2 * np.pi * h * (present + 1))
-    n, powers = whole("n", n, 1), 2 * np.abs(truth[present]) ** 2
-    variance = (squared_weights(h, kernel, order) - powers @ weights**2) / n
+    powers = 2 * np.abs(truth[present]) ** 2
+    variance = (total - powers @ weights**2) / n
     return float(variance + powers @ (1 - weights) ** 2)
 
 
@@ -52,13 +54,13 @@ def squared_weights(h: float, kernel: str, order: int) -> float:
 
 
 @exact_risk(model=sample, estimator=bickel_ritov, loss=functional_squared_error)
-@stepping_aside()
 def bickel_ritov_risk(
     theta: Any, *, n: float, h: float, derivative: int, split: float, periodic: bool
 ) -> float:
     """The squared bias, plus the variance by Hoeffding's decomposition."""
-    truth = circle_coefficients(theta, h, periodic)
-    form, (n1, n2) = quadratic_form(h, derivative), part_sizes(whole("n", n, 1), split)
+    with stepping_aside():
+        truth = circle_coefficients(theta, h, periodic)
+        form, (n1, n2) = quadratic_form(h, derivative), part_sizes(whole("n", n, 1), split)
     variance = _pair_variance(form.alpha, truth) / (n1 * n2)
     within = _pair_variance(form.beta, truth)
     for size, weight in ((n1, n2 / n), (n2, n1 / n)):
@@ -69,11 +71,11 @@ def bickel_ritov_risk(
 
 
 @exact_risk(model=sample, estimator=plug_in, loss=functional_squared_error)
-@stepping_aside()
 def plug_in_risk(theta: Any, *, n: float, h: float, derivative: int, periodic: bool) -> float:
     """The squared bias, plus the variance by Hoeffding's decomposition."""
-    truth = circle_coefficients(theta, h, periodic)
-    form, n = quadratic_form(h, derivative), whole("n", n, 1)
+    with stepping_aside():
+        truth = circle_coefficients(theta, h, periodic)
+        form, n = quadratic_form(h, derivative), whole("n", n, 1)
     distinct = 1 - 1 / n
     mean = form.constant + 2 * form.beta.sum() / n + distinct * _pair_mean(form.beta, truth)
     variance = 4 * distinct**2 * _point_variance(form.beta, truth) / n
@@ -101,19 +103,17 @@ def _pair_variance(g: Floats, truth: Complexes) -> float:
 
 
 @exact_risk(model=sample, estimator=tree_skeleton, loss=integrated_squared_error)
-@stepping_aside()
 def tree_skeleton_risk(theta: Any, *, n: float, depth: int, L: float) -> float:
     """Recurse up the tree over the binomial counts, to about seven digits.
 
     For each count that a node may hold, it keeps the fit's mean square on the node and its overlap
     with theta. The work is about 60 n depth steps, so larger problems are left to simulation.
     """
-    n, truth = whole("n", n, 1), closed_form(theta)
+    with stepping_aside():
+        n, truth, net = whole("n", n, 1), closed_form(theta), tree_net(depth, L)
     if n > _MAX_RECURSION_N or depth > _MAX_RECURSION_DEPTH:
         raise NotApplicable("the recursion is slower than simulation for n > 2^16 or depth > 10")
     from simstudy.density._tree_loops import merge_moments
-
-    net = tree_net(depth, L)
 
     def table(masses: Floats, level: int) -> Floats:
         counts, probabilities = _likely_counts(n * masses.sum()) if level else ([float(n)], [1.0])

@@ -9,10 +9,11 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simstudy._numerics.parameters import whole
-from simstudy.density._checks import Floats, grid_size, observations
-from simstudy.density.functions import Complexes, frequencies
+from simstudy._numerics.arrays import Complexes, Floats
+from simstudy._numerics.fourier import grid_size, wave_numbers
+from simstudy._numerics.parameters import number, whole
 from simstudy.density.kernel_density import checked_bandwidth
+from simstudy.density.observations import observations
 from simstudy.density.spectrum import gaussian_weights, sample_coefficients
 
 MAX_DERIVATIVE = 4
@@ -49,7 +50,7 @@ class QuadraticForm:
 def quadratic_form(h: float, derivative: int) -> QuadraticForm:
     """Return the weights for a Gaussian kernel of standard deviation h on the circle."""
     kernel = gaussian_weights(h, 2)
-    weighted = kernel * (2 * np.pi * frequencies(kernel)) ** (2 * checked_derivative(derivative))
+    weighted = kernel * (2 * np.pi * wave_numbers(kernel)) ** (2 * checked_derivative(derivative))
     return QuadraticForm(2 * weighted, weighted * kernel, float(derivative == 0))
 
 
@@ -85,7 +86,7 @@ def plug_in(data: ArrayLike, *, h: float, derivative: int = 0, periodic: bool = 
 
 def part_sizes(n: float, split: float) -> tuple[int, int]:
     """Return the sizes of the two parts of a sample."""
-    if not 0 < split < 1:
+    if not 0 < number("split", split) < 1:
         raise ValueError(f"split must lie strictly between 0 and 1, got {split}")
     first = math.floor(split * n + 1e-9)  # 0.29 * 100 is just under 29.
     if min(first, n - first) < 2:

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from simstudy._numerics.parameters import whole
-from simstudy.density._checks import Floats, finite_points, grid_size
+from simstudy._numerics.arrays import Complexes, Floats, Indices, finite_points
+from simstudy._numerics.fourier import averaging, grid_size, on_lattice, wave_numbers
+from simstudy._numerics.parameters import number, whole
 
-Complexes = NDArray[np.complex128]
 Density = Callable[[Floats], Any]
 
 MAX_FREQUENCY = 2**23
@@ -27,8 +27,7 @@ class Wave:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "k", whole("k", self.k, 1))
-        if not abs(self.amplitude) <= 1:
-            raise ValueError(f"a wave's amplitude must lie in [-1, 1], got {self.amplitude}")
+        number("a wave's amplitude", self.amplitude, -1, 1)
 
     def __call__(self, points: ArrayLike) -> Floats:
         return 1 + self.amplitude * np.cos(2 * np.pi * self.k * finite_points(points))
@@ -54,7 +53,7 @@ class FourierSeries(NamedTuple):
 
         x = finite_points(points)
         cells = grid_size(64 * len(self.coefficients))
-        angles = 2 * np.pi * frequencies(self.coefficients) / cells
+        angles = 2 * np.pi * wave_numbers(self.coefficients) / cells
         nodes = on_lattice(np.asarray(self.coefficients) * 3 / (2 + np.cos(angles)), cells)
         wrapped = np.concatenate([nodes[-1:], nodes, nodes[:3]])
         return 1 + gather(wrapped, 0.0, float(cells), (x - np.floor(x)).ravel()).reshape(x.shape)
@@ -100,31 +99,9 @@ def values_at(density: Any, points: Floats) -> Floats:
     return np.broadcast_to(values, points.shape)
 
 
-def midpoints(cells: int) -> Floats:
-    """Return the centres of equal cells of [0, 1]."""
-    return (np.arange(cells) + 0.5) / cells
-
-
-def cell_of(x: Floats, cells: int) -> NDArray[np.intp]:
+def cell_of(x: Floats, cells: int) -> Indices:
     """Return the cell of each point of [0, 1]. The last cell holds 1 too."""
     return np.minimum((x * cells).astype(np.intp), cells - 1)
-
-
-def frequencies(coefficients: NDArray[Any]) -> Floats:
-    """Return 1, 2, ..., one for each coefficient."""
-    return np.arange(1.0, np.shape(coefficients)[-1] + 1)
-
-
-def padded(coefficients: NDArray[Any], count: int) -> NDArray[Any]:
-    """Return the first `count` coefficients, with zeros for those that are missing."""
-    result = np.zeros(count, dtype=np.asarray(coefficients).dtype)
-    result[: len(coefficients)] = coefficients[:count]
-    return result
-
-
-def on_lattice(coefficients: NDArray[Any], size: int) -> Floats:
-    """Return 2 Re sum_j c_j exp(2 pi i j x) at x = 0, 1 / size, ..., for size > 2 max j."""
-    return np.fft.irfft(np.concatenate([[0], coefficients]), size, norm="forward")
 
 
 def cell_means(density: Wave | FourierSeries | Histogram, cells: int) -> Floats:
@@ -133,8 +110,8 @@ def cell_means(density: Wave | FourierSeries | Histogram, cells: int) -> Floats:
         mass = np.concatenate([[0], np.cumsum(density.heights)]) / len(density.heights)
         edges = np.linspace(0, 1, cells + 1)
         return cells * np.diff(np.interp(edges, np.linspace(0, 1, len(mass)), mass))
-    j = frequencies(density.coefficients)
-    terms = density.coefficients * np.sinc(j / cells) * np.exp(1j * np.pi * j / cells)
+    j = wave_numbers(density.coefficients)
+    terms = density.coefficients * averaging(j, -1 / cells)
     folded = np.zeros(cells, dtype=complex)
     np.add.at(folded, j.astype(np.intp) % cells, terms)
     return 1 + 2 * np.fft.ifft(folded, norm="forward").real
@@ -146,5 +123,5 @@ def energy(density: Wave | FourierSeries | Histogram, derivative: int = 0) -> fl
         if derivative:
             raise ValueError("a histogram has no square-integrable derivative")
         return float(np.mean(np.square(density.heights)))
-    scaled = density.coefficients * (2 * np.pi * frequencies(density.coefficients)) ** derivative
+    scaled = density.coefficients * (2 * np.pi * wave_numbers(density.coefficients)) ** derivative
     return (derivative == 0) + 2 * float(np.vdot(scaled, scaled).real)

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 
 import numpy as np
-from numpy.polynomial import Chebyshev, Polynomial, chebyshev, laguerre, legendre
+from numpy.polynomial import Chebyshev, Polynomial, chebyshev, laguerre
 from numpy.typing import ArrayLike, NDArray
 
+from simstudy._numerics.arrays import Floats
 from simstudy._numerics.kernels import Kernel, kernel_named
 from simstudy._numerics.parameters import whole
-from simstudy.density._checks import Floats
+from simstudy._numerics.quadrature import gauss_legendre
 
 MAX_ORDER = 40
 
@@ -101,14 +102,7 @@ def kernel_of_order(name: str, order: int) -> HigherOrderKernel:
     return HigherOrderKernel(kernel_named(name), (whole("order", order, 1, MAX_ORDER) + 1) // 2)
 
 
-@cache
-def _legendre_rule() -> tuple[Floats, Floats]:
-    return legendre.leggauss(32)
-
-
 def _half_line_rule(end: float, panels: int) -> tuple[Floats, Floats]:
     """Return nodes in (0, end) and weights that integrate an even function over (-end, end)."""
-    nodes, weights = _legendre_rule()
-    width = end / panels
-    u = (np.arange(panels)[:, None] + (nodes + 1) / 2) * width
-    return u.ravel(), np.tile(weights * width, panels)
+    u, weights = gauss_legendre(32, panels, end)
+    return u, 2 * weights

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from simstudy._numerics.arrays import Floats, finite_points
 from simstudy._numerics.kernels import KernelName
-from simstudy._numerics.parameters import positive
-from simstudy.density._checks import Floats, finite_points, observations
+from simstudy._numerics.parameters import flag, positive
 from simstudy.density.functions import FourierSeries
 from simstudy.density.higher_order import HigherOrderKernel, kernel_of_order
 from simstudy.density.kernel_sums import kernel_sums
+from simstudy.density.observations import observations
 from simstudy.density.spectrum import gaussian_weights, sample_coefficients
 
 MAX_PERIODIC_BANDWIDTH = 10
@@ -82,6 +83,7 @@ def kde(
 
 def checked_bandwidth(h: float, periodic: bool) -> float:
     """Return h as a float, if it is a bandwidth for the line or for the circle."""
-    if periodic and h > MAX_PERIODIC_BANDWIDTH:
+    h = positive("h", h)
+    if flag("periodic", periodic) and h > MAX_PERIODIC_BANDWIDTH:
         raise ValueError(f"the circle has length 1, so h is at most 10 there, got {h}")
-    return positive("h", h)
+    return h

@@ -9,7 +9,8 @@ from itertools import pairwise
 import numpy as np
 from numpy.polynomial import polynomial
 
-from simstudy.density._checks import MAX_CELLS, Floats
+from simstudy._numerics.arrays import Floats
+from simstudy._numerics.fourier import MAX_CELLS
 from simstudy.density.higher_order import HigherOrderKernel
 from simstudy.density.spectrum import cells_per_bandwidth
 

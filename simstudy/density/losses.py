@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from simstudy._core.declare import with_batched
-from simstudy.density._checks import Floats, grid_size
+from simstudy._numerics.arrays import Floats, padded
+from simstudy._numerics.fourier import grid_size, harmonics_through, wave_numbers
+from simstudy._numerics.quadrature import midpoints
 from simstudy.density.functionals import checked_derivative
 from simstudy.density.functions import (
     SERIES,
@@ -18,9 +20,6 @@ from simstudy.density.functions import (
     as_density,
     cell_means,
     energy,
-    frequencies,
-    midpoints,
-    padded,
     values_at,
 )
 from simstudy.density.kernel_density import KernelEstimate
@@ -102,21 +101,14 @@ def functional(theta: Any, derivative: int = 0) -> float:
         values = length * values_at(f, low + length * midpoints(_QUADRATURE_POINTS))
     else:
         length, values = 1.0, values_at(f, midpoints(_QUADRATURE_POINTS))
-    series = series_through(values).coefficients
-    terms = 2 * np.abs(series) ** 2 * (2 * np.pi * frequencies(series)) ** (2 * derivative)
+    series = harmonics_through(values)
+    terms = 2 * np.abs(series) ** 2 * (2 * np.pi * wave_numbers(series)) ** (2 * derivative)
     if terms[_QUADRATURE_POINTS // 4 :].sum() > 1e-3 * terms.sum():
         raise ValueError(
             f"theta is too rough, or its tails too long, to integrate derivative {derivative} "
             "numerically; use a loss that knows the true value"
         )
     return float(terms.sum() / length ** (2 * derivative + 1))
-
-
-def series_through(values: Floats) -> FourierSeries:
-    """Return the series, up to a shift, of a density's values on a grid, less rounding noise."""
-    coefficients = np.fft.rfft(values, norm="forward")[1:]
-    coefficients[np.abs(coefficients) < 1e-13] = 0
-    return FourierSeries(coefficients[: np.flatnonzero(coefficients).max(initial=0) + 1])
 
 
 def projection(theta: Wave | FourierSeries | Histogram, cells: int) -> tuple[Floats, float]:

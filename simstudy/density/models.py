@@ -7,17 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from simstudy._core.declare import data_size
+from simstudy._numerics.arrays import Floats
+from simstudy._numerics.fourier import grid_size, on_lattice
 from simstudy._numerics.parameters import whole
-from simstudy.density._checks import Floats, grid_size
-from simstudy.density.functions import (
-    FourierSeries,
-    Histogram,
-    Wave,
-    as_density,
-    midpoints,
-    on_lattice,
-    values_at,
-)
+from simstudy._numerics.quadrature import midpoints
+from simstudy.density.functions import FourierSeries, Histogram, Wave, as_density, values_at
 
 if TYPE_CHECKING:
     from numpy.random import Generator

@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simstudy.density._checks import Floats, finite_points, observations
+from simstudy._numerics.arrays import Floats, finite_points
+from simstudy._numerics.parameters import numbers
 from simstudy.density.functions import Density, as_density, values_at
+from simstudy.density.observations import observations
 
 _VALUES_AT_ONCE = 2**20
 
@@ -55,8 +57,8 @@ def bayes_predictive(
     min_i (KL(f, member_i) + log(1 / prior_i) / n).
     """
     members = _members(net)
-    weights = np.ones(len(members)) if prior is None else np.asarray(prior, dtype=float)
-    if weights.shape != (len(members),) or weights.min() < 0 or not 0 < weights.sum() < np.inf:
+    weights = np.ones(len(members)) if prior is None else numbers("prior", prior)
+    if weights.shape != (len(members),) or not 0 < weights.sum() < np.inf:
         raise ValueError(f"prior must be {len(members)} non-negative weights with a positive sum")
     with np.errstate(divide="ignore"):
         log_posterior = np.log(weights)

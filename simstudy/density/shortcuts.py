@@ -14,13 +14,14 @@ import numpy as np
 
 from simstudy._core.declare import NotApplicable, Sampler, checked_count, shortcut
 from simstudy._numerics.applicability import stepping_aside
+from simstudy._numerics.arrays import Complexes, Floats, padded
+from simstudy._numerics.fourier import grid_size, on_lattice
 from simstudy._numerics.parameters import whole
 from simstudy.density._applicability import (
     cell_probabilities,
     circle_coefficients,
     closed_form,
 )
-from simstudy.density._checks import Floats, grid_size
 from simstudy.density.exact import squared_weights
 from simstudy.density.functionals import (
     QuadraticForm,
@@ -29,7 +30,7 @@ from simstudy.density.functionals import (
     plug_in,
     quadratic_form,
 )
-from simstudy.density.functions import Complexes, Histogram, Wave, energy, on_lattice, padded
+from simstudy.density.functions import Histogram, Wave, energy
 from simstudy.density.higher_order import kernel_of_order
 from simstudy.density.kernel_density import kde
 from simstudy.density.losses import (

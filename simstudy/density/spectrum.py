@@ -7,8 +7,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from simstudy.density._checks import Floats, grid_size
-from simstudy.density.functions import Complexes
+from simstudy._numerics.arrays import Complexes, Floats, read_only
+from simstudy._numerics.fourier import grid_size
 from simstudy.density.higher_order import kernel_of_order
 
 
@@ -23,9 +23,7 @@ def gaussian_weights(h: float, order: int) -> Floats:
     kernel = kernel_of_order("gaussian", order)
     grid_size(cells_per_bandwidth(order) / h)
     last = math.ceil((6.5 + 1.5 * math.sqrt(kernel.pairs)) / (2 * math.pi * h))
-    weights = kernel.transform(2 * np.pi * h * np.arange(1, last + 1))
-    weights.flags.writeable = False
-    return weights
+    return read_only(kernel.transform(2 * np.pi * h * np.arange(1, last + 1)))
 
 
 def sample_coefficients(x: Floats, h: float, order: int) -> Complexes:

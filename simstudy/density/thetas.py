@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from simstudy._core.declare import Between, worst_over
-from simstudy._numerics.parameters import positive, whole
+from simstudy._numerics.parameters import number, positive, whole
 from simstudy.density.classes import Lipschitz, LipschitzDerivative, Nikolski
 from simstudy.density.functions import FourierSeries, Wave
 
@@ -50,6 +50,7 @@ def worst_nikolski(*, k: int, spread: float, s: float, B: float, n: float) -> Fo
 
     n only sets how far the search goes: to k = (B^2 n)^(1 / (2s + 1)).
     """
+    positive("n", n)
     return _band(k, spread, Nikolski(s, B))
 
 
@@ -59,6 +60,7 @@ def worst_lipschitz(*, k: int, spread: float, L: float, n: float) -> FourierSeri
 
     n only sets how far the search goes: to k = (L^2 n)^(1/3).
     """
+    positive("n", n)
     return _band(k, spread, Lipschitz(L))
 
 
@@ -68,6 +70,7 @@ def worst_lipschitz_derivative(*, k: int, spread: float, c2: float, n: float) ->
 
     n only sets how far the search goes: to k = (c2^2 n)^(2/9).
     """
+    positive("n", n)
     return _band(k, spread, LipschitzDerivative(c2))
 
 
@@ -80,8 +83,7 @@ def _band(
     Quadratic phases keep the peaks low, so that a bound on the height costs little energy.
     """
     k = whole("k", k, 1, MAX_BAND_FREQUENCY)
-    if not 0 <= spread <= 1:
-        raise ValueError(f"spread must lie in [0, 1], got {spread}")
+    number("spread", spread, 0, 1)
     index = np.arange(1 + math.floor(k * spread))
     shape = np.concatenate([np.zeros(k - 1), np.exp(1j * np.pi * index**2 / len(index))])
     # The gauge takes suprema on a grid, so it can be short by 0.13%.

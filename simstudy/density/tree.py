@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from simstudy._numerics.arrays import Floats
 from simstudy._numerics.parameters import positive, whole
-from simstudy.density._checks import Floats, observations
 from simstudy.density.functions import Histogram, cell_of
+from simstudy.density.observations import observations
 
 MAX_DEPTH = 18
 
@@ -63,7 +64,8 @@ def tree_net(depth: int, L: float) -> TreeNet:
     Its log size is at most 2.72 m for m = 2^depth, and each density of the class is within
     Kullback-Leibler divergence 0.31 (L / m)^2 of a member.
     """
-    below = np.arange(whole("depth", depth, 1, MAX_DEPTH), 0, -1)
+    depth = whole("depth", depth, 1, MAX_DEPTH)
+    below = np.arange(depth, 0, -1)
     sizes = below * 2**below
     steps = np.minimum(0.5, positive("L", L) / 2.0 ** (depth - below + 1)) / sizes
     logs = [np.log1p(step * np.arange(-q, q + 1)) for step, q in zip(steps, sizes, strict=True)]

@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from simstudy.highdim.design import Floats, Indices
+from simstudy._numerics.arrays import Floats, Indices
 from simstudy.highdim.kernels import (
     DEPENDENT,
     back_solve,

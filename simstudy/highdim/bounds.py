@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
+from simstudy._numerics.parameters import positive
 from simstudy.bounds import fano_bound, le_cam_chi2_squared, subset_mixture_log1p_chi2
-from simstudy.highdim.covariance_models import check_covariance_problem
-from simstudy.highdim.regression_models import check_sparse_problem
+from simstudy.highdim.covariance_models import covariance_sizes
+from simstudy.highdim.regression_models import sparse_sizes
 
 # The multiples of sqrt(log(p) / n) over which the covariance bounds are maximised.
 _MULTIPLES = np.arange(1, 201) / 100
@@ -22,9 +23,8 @@ def sparse_regression_bound(
     blocks' errors over sqrt(s). `column_norm` bounds the root mean square of every column: it is 1
     for `random_design`, and the greatest restricted eigenvalue will do for a fixed design.
     """
-    check_sparse_problem(n, p, s, sigma, radius)
-    if not column_norm > 0:
-        raise ValueError(f"column_norm must be positive, but it is {column_norm}")
+    p, s = sparse_sizes(n, p, s, sigma, radius)
+    positive("column_norm", column_norm)
     m, noise = p // s, sigma / (column_norm * math.sqrt(n))
     b = min(noise * math.sqrt(2 * math.log(m) / 3), radius / math.sqrt(s))
     block = fano_bound(b * math.sqrt(2), (b / noise) ** 2 / 2, math.log(2 * m), power=1)
@@ -37,7 +37,7 @@ def hidden_block_bound(*, n: float, p: int, k: int) -> float:
     It tests the identity against I - h v v', where v is the normalised indicator of a uniform
     subset of k + 1 coordinates.
     """
-    check_covariance_problem(n, p, k)
+    p, k = covariance_sizes(n, p, k)
     h = _MULTIPLES * math.sqrt((k + 1) * math.log(p) / n)
     h = h[h < 1]
     log_moments = -n / 2 * np.log1p(-(np.outer(h, np.arange(k + 2) / (k + 1)) ** 2))
@@ -52,7 +52,7 @@ def hidden_rows_bound(*, n: float, p: int, k: int) -> float:
     which is used more than k times. Each row is tested given the others, as in Cai and Zhou (2012),
     and the errors add up along the normalised indicator of those columns.
     """
-    check_covariance_problem(n, p, k)
+    p, k = covariance_sizes(n, p, k)
     rows = 2 * p // 5
     free = p - 2 * rows + 1
     if free < k:

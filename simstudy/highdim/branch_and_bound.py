@@ -16,7 +16,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from simstudy.highdim.design import Floats, Indices
+from simstudy._numerics.arrays import Floats, Indices
 from simstudy.highdim.kernels import (
     DEPENDENT,
     compiled,

@@ -1,9 +1,12 @@
 """Estimators of a covariance matrix."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simstudy.highdim.design import Floats, real_array
+from simstudy._numerics.arrays import Floats, real_array
+from simstudy._numerics.parameters import number
 
 
 def sample_covariance(data: ArrayLike) -> Floats:
@@ -43,13 +46,8 @@ def threshold_covariance(data: ArrayLike, *, threshold: float) -> Floats:
     >>> threshold_covariance([[1, 0], [3, 4]], threshold=3).tolist()
     [[0.0, 0.0], [0.0, 4.0]]
     """
-    check_threshold(threshold)
+    number("threshold", threshold, 0, math.inf)
     return keep_large(sample_covariance(data), threshold)
-
-
-def check_threshold(threshold: float) -> None:
-    if not threshold >= 0:
-        raise ValueError(f"threshold must be at least 0, but it is {threshold}")
 
 
 def keep_large(covariance: Floats, threshold: float) -> Floats:

@@ -10,10 +10,11 @@ import numpy as np
 from numpy.random import Generator
 
 from simstudy._core.declare import Between, data_size, worst_over
+from simstudy._numerics.arrays import Floats, real_matrix
 from simstudy._numerics.noise import normal
+from simstudy._numerics.parameters import number, one_of, whole
 from simstudy.highdim.classes import is_symmetric
-from simstudy.highdim.design import Floats, real_matrix
-from simstudy.highdim.signal_sizes import STRENGTHS, Regime, check_regime, entry_size
+from simstudy.highdim.signal_sizes import REGIMES, STRENGTHS, Regime, entry_size
 
 
 @dataclass(frozen=True)
@@ -31,10 +32,12 @@ class BlockCovariance:
     entry: float
 
     def __post_init__(self) -> None:
-        if not (1 <= self.width <= self.p and self.entry <= 1 and self._along_ones >= 0):
+        object.__setattr__(self, "p", whole("p", self.p, 1))
+        object.__setattr__(self, "width", whole("width", self.width, 1, self.p))
+        if number("entry", self.entry) > 1 or self._along_ones < 0:
             raise ValueError(
-                "a block covariance needs 1 <= width <= p and -1 / (width - 1) <= entry <= 1, "
-                f"but p = {self.p}, width = {self.width} and entry = {self.entry}"
+                "a block covariance needs -1 / (width - 1) <= entry <= 1, "
+                f"but width = {self.width} and entry = {self.entry}"
             )
 
     @property
@@ -69,9 +72,11 @@ class BlockCovariance:
         return values
 
 
-def check_covariance_problem(n: float, p: int, k: int) -> None:
-    if not (n >= 2 and 1 <= k < p):
-        raise ValueError(f"sparse covariance needs n >= 2 and 1 <= k < p, not {n}, {k} and {p}")
+def covariance_sizes(n: float, p: int, k: int) -> tuple[int, int]:
+    """Return p and k as ints, if these parameters make a sparse covariance problem."""
+    number("n", n, 2)
+    p = whole("p", p, 2)
+    return p, whole("k", k, 1, p - 1)
 
 
 def block_covariance(*, n: int, p: int, k: int, regime: Regime) -> BlockCovariance:
@@ -79,8 +84,8 @@ def block_covariance(*, n: int, p: int, k: int, regime: Regime) -> BlockCovarian
 
     `near` has the entry min(1.5 sqrt(log(p) / n), 1 / (k + 1)).
     """
-    check_covariance_problem(n, p, k)
-    check_regime(regime)
+    p, k = covariance_sizes(whole("n", n, 2), p, k)
+    one_of("regime", regime, REGIMES)
     if regime == "far":
         return BlockCovariance(p, 2, 0.5)
     entry = 1.5 * math.sqrt(math.log(p) / n)
@@ -107,9 +112,8 @@ def equal_blocks(*, n: int, p: int, k: int, width: int, strength: float) -> Bloc
     Up to a strength of 3 the entry is strength sqrt(log(p) / n), and at 4 it reaches its cap of
     min(1 / (width - 1), 0.999).
     """
-    check_covariance_problem(n, p, k)
-    if not 2 <= width <= k + 1:
-        raise ValueError(f"width must lie between 2 and k + 1 = {k + 1}, but it is {width}")
+    p, k = covariance_sizes(whole("n", n, 2), p, k)
+    width = whole("width", width, 2, k + 1)
     boundary = min(1 / (width - 1), _LARGEST_ENTRY)
     return BlockCovariance(p, width, entry_size(strength, math.sqrt(math.log(p) / n), boundary))
 
@@ -131,6 +135,5 @@ def root_of(theta: Any) -> Callable[[Floats], Floats]:
 @data_size(lambda theta, n: (n + np.shape(theta)[0]) * np.shape(theta)[0])
 def gaussian_sample(theta: Any, rng: Generator, *, n: int) -> Floats:
     """n independent rows from N(0, theta), for any covariance matrix; the shape is (n, p)."""
-    if n < 1:
-        raise ValueError(f"n must be at least 1, but it is {n}")
+    n = whole("n", n, 1)
     return root_of(theta)(normal(rng, (np.shape(theta)[0], n))).T

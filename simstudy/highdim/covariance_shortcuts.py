@@ -8,14 +8,14 @@ from numpy.random import Generator
 
 from simstudy._core.declare import NotApplicable, Sampler, shortcut
 from simstudy._numerics.applicability import stepping_aside
+from simstudy._numerics.arrays import Floats
+from simstudy._numerics.parameters import number, whole
 from simstudy.highdim.covariance_estimators import (
-    check_threshold,
     keep_large,
     sample_covariance,
     threshold_covariance,
 )
 from simstudy.highdim.covariance_models import BlockCovariance, gaussian_sample, root_of
-from simstudy.highdim.design import Floats
 from simstudy.highdim.losses import largest_eigenvalue, squared_spectral_error
 
 
@@ -38,7 +38,8 @@ def blocks_and_strays(theta: Any, *, n: int, threshold: float) -> Sampler:
     """
     if not isinstance(theta, BlockCovariance):
         raise NotApplicable("theta is not a BlockCovariance")
-    _require_rare_strays(theta, n, threshold)
+    with stepping_aside():
+        _require_rare_strays(theta, whole("n", n, 1), threshold)
     p, width = theta.p, theta.width
     # The leftover coordinates make one more block, padded with coordinates that are always zero.
     count = -(-p // width)
@@ -176,7 +177,7 @@ def lazy_wishart(theta: Any, *, n: int) -> Sampler:
     They are exact in distribution. Stopping the iteration moves the risk by under 0.1%.
     """
     with stepping_aside():
-        times_root = root_of(theta)
+        times_root, n = root_of(theta), whole("n", n, 1)
     p = np.shape(theta)[0]
     if p <= 64 or n < 2:
         raise NotApplicable("it needs n >= 2, and pays only for p > 64")
@@ -198,8 +199,8 @@ def lazy_wishart(theta: Any, *, n: int) -> Sampler:
 def whole_wishart(theta: Any, *, n: int, threshold: float = 0.0) -> Sampler:
     """Draw S from Bartlett's factor, at a cost that is free of n. Exact in distribution."""
     with stepping_aside():
-        times_root = root_of(theta)
-        check_threshold(threshold)
+        times_root, n = root_of(theta), whole("n", n, 1)
+        number("threshold", threshold, 0, math.inf)
     p = np.shape(theta)[0]
     if n <= p:
         raise NotApplicable("with n <= p, the data are no larger than the factor")

@@ -4,26 +4,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-Floats = NDArray[np.float64]
-Indices = NDArray[np.intp]
-
-
-def real_array(values: ArrayLike, name: str) -> Floats:
-    """Return `values` as floats, without a copy where none is needed."""
-    array = np.asarray(values)
-    if array.dtype.kind == "c":
-        raise ValueError(f"{name} must be real, but it holds complex numbers")
-    return array.astype(float, copy=False)
-
-
-def real_matrix(values: ArrayLike, name: str) -> Floats:
-    """Return `values` as a matrix of floats with at least one row and one column."""
-    matrix = real_array(values, name)
-    if matrix.ndim != 2 or not matrix.size:
-        raise ValueError(f"{name} must be a non-empty matrix, but it has shape {matrix.shape}")
-    return matrix
+from simstudy._numerics.arrays import Floats, Indices, real_array, real_matrix
 
 
 def unit_rows(rows: Floats, name: str) -> tuple[Floats, Floats]:

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from simstudy._numerics.arrays import Floats, Indices
 from simstudy._numerics.compiling import cached_njit
-from simstudy.highdim.design import Floats, Indices
 
 # A unit column whose squared distance from a span is less than this lies in that span.
 DEPENDENT = 1e-13

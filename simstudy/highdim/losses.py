@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from simstudy._core.declare import mark_of, with_batched
-from simstudy.highdim.design import Floats, real_matrix
+from simstudy._numerics.arrays import Floats, real_matrix
 from simstudy.losses import squared_error
 
 # Up to this dimension, all the eigenvalues cost less than an iteration for one.

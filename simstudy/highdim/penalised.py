@@ -1,10 +1,13 @@
 """The lasso."""
 
+import math
 from typing import Any
 
 import numpy as np
 
-from simstudy.highdim.design import Design, Floats, checked_responses, unit_rows
+from simstudy._numerics.arrays import Floats
+from simstudy._numerics.parameters import number
+from simstudy.highdim.design import Design, checked_responses, unit_rows
 
 _FIRST_COLUMNS = 32
 # With so few columns, the whole Gram matrix costs less than picking some of them out.
@@ -22,12 +25,11 @@ def lasso(data: Any, *, penalty: float) -> Floats:
     >>> lasso((np.eye(2), [3.0, -0.5]), penalty=0.5).tolist()
     [2.0, 0.0]
     """
-    if not penalty >= 0:
-        raise ValueError(f"penalty must be at least 0, but it is {penalty}")
+    penalty = number("penalty", penalty, 0, math.inf)
     x, y = data
     design = Design.of(x)
     responses, norms, shape = checked_responses(y, design.n)
-    limits = [design.n * float(penalty) / norm for norm in norms.tolist()]
+    limits = [design.n * penalty / norm for norm in norms.tolist()]
     whole = design.p <= min(design.n, _FEW_COLUMNS) and design.scaled[0] is design.x
     estimates = (_fit_on_gram if whole else _fit_on_working_sets)(design, responses, limits)
     return (estimates * norms[:, None]).reshape(*shape, design.p)

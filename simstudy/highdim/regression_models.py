@@ -8,9 +8,10 @@ import numpy as np
 from numpy.random import Generator
 
 from simstudy._core.declare import data_size, worst_over
+from simstudy._numerics.arrays import Floats, real_array, real_matrix
 from simstudy._numerics.noise import normal
-from simstudy.highdim.design import Floats, real_array, real_matrix
-from simstudy.highdim.signal_sizes import STRENGTHS, Regime, check_regime, entry_size
+from simstudy._numerics.parameters import number, one_of, require_positive, whole
+from simstudy.highdim.signal_sizes import REGIMES, STRENGTHS, Regime, entry_size
 
 
 class RegressionData(NamedTuple):
@@ -31,11 +32,14 @@ class OnDesign:
         return np.array(self.coefficients, dtype=dtype, copy=copy)
 
 
-def check_sparse_problem(n: float, p: int, s: int, sigma: float, radius: float) -> None:
-    if not (s >= 1 and p >= 2 * s):
+def sparse_sizes(n: float, p: int, s: int, sigma: float, radius: float) -> tuple[int, int]:
+    """Return p and s as ints, if these parameters make a sparse regression problem."""
+    number("n", n, 1)
+    require_positive(sigma=sigma, radius=radius)
+    p, s = whole("p", p, 2), whole("s", s, 1)
+    if p < 2 * s:
         raise ValueError(f"sparse regression needs 1 <= s <= p / 2, but s = {s} and p = {p}")
-    if not (n >= 1 and sigma > 0 and radius > 0):
-        raise ValueError(f"n, sigma and radius must be positive, but are {n}, {sigma}, {radius}")
+    return p, s
 
 
 def sparse_signal(
@@ -46,8 +50,8 @@ def sparse_signal(
     `far` has a = radius / (2 sqrt(s)). `near` has the lesser of that and sigma sqrt(L / n), with
     L = log((p - s/2) / s), which is 0.71 of the detection limit.
     """
-    check_sparse_problem(n, p, s, sigma, radius)
-    check_regime(regime)
+    p, s = sparse_sizes(whole("n", n, 1), p, s, sigma, radius)
+    one_of("regime", regime, REGIMES)
     strength = 1.0 if regime == "near" else STRENGTHS.high
     return equal_spikes(n=n, p=p, s=s, sigma=sigma, strength=strength, radius=radius / 2)
 
@@ -61,7 +65,7 @@ def equal_spikes(
     They are the first s. Up to a strength of 3 they equal strength sigma sqrt(L / n), with L as in
     `sparse_signal`, and at 4 they reach their cap of radius / sqrt(s).
     """
-    check_sparse_problem(n, p, s, sigma, radius)
+    p, s = sparse_sizes(whole("n", n, 1), p, s, sigma, radius)
     unit = sigma * math.sqrt(math.log((p - s / 2) / s) / n)
     theta = np.zeros(p)
     theta[:s] = entry_size(strength, unit, radius / math.sqrt(s))
@@ -86,8 +90,8 @@ def sparse_signal_on_design(
 
 def correlated_design(rng: Generator, *, n: int, p: int, correlation: float = 0.0) -> Floats:
     """Draw an n x p matrix of N(0, 1) entries; columns i and j have correlation^|i - j|."""
-    if not (n >= 1 and abs(correlation) <= 1):
-        raise ValueError(f"a design needs n >= 1 and |correlation| <= 1, not {n} and {correlation}")
+    n, p = whole("n", n, 1), whole("p", p, 1)
+    number("correlation", correlation, -1, 1)
     columns = normal(rng, (p, n))
     if correlation:
         columns[1:] *= math.sqrt(1 - correlation**2)
@@ -100,8 +104,7 @@ def checked_coefficients(theta: Any, sigma: float) -> Floats:
     coefficients = real_array(theta, "theta")
     if coefficients.ndim != 1 or not coefficients.size or not np.isfinite(coefficients).all():
         raise ValueError("theta must be a vector of finite coefficients")
-    if not 0 <= sigma < math.inf:
-        raise ValueError(f"sigma must be finite and at least 0, but it is {sigma}")
+    number("sigma", sigma, 0)
     return coefficients
 
 

@@ -10,7 +10,9 @@ from numpy.random import Generator
 
 from simstudy._core.declare import NotApplicable, Sampler, exact_risk, shortcut
 from simstudy._numerics.applicability import stepping_aside
-from simstudy.highdim.design import Design, Floats, unit_rows
+from simstudy._numerics.arrays import Floats
+from simstudy._numerics.parameters import whole
+from simstudy.highdim.design import Design, unit_rows
 from simstudy.highdim.losses import l2_error
 from simstudy.highdim.penalised import lasso
 from simstudy.highdim.regression_models import (
@@ -51,7 +53,7 @@ def _sharing_designs(group: int) -> Callable[..., Sampler]:
         """
         with stepping_aside():
             coefficients = checked_coefficients(theta, sigma)
-            correlated_design(np.random.default_rng(0), n=n, p=1)
+            n = whole("n", n, 1)
         fit = _tuned(estimator, s=s, budget=budget, penalty=penalty)
         p, support = len(coefficients), np.flatnonzero(coefficients)
 
@@ -108,6 +110,7 @@ def keep_design(
 def _oracle_problem(theta: Any, n: int, sigma: float, spare_rows: int) -> tuple[Floats, int]:
     with stepping_aside():
         coefficients = checked_coefficients(theta, sigma)
+        whole("n", n, 1)
     s = int(np.count_nonzero(coefficients))
     if n < max(s + spare_rows, 1):
         raise NotApplicable(f"it needs n >= {spare_rows} + the number of nonzero coefficients")

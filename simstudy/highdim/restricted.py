@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simstudy.highdim.design import Floats, real_matrix
+from simstudy._numerics.arrays import Floats, real_matrix
+from simstudy._numerics.parameters import number, whole
 from simstudy.highdim.regression_models import correlated_design
 from simstudy.highdim.subsets import DEFAULT_BUDGET, TooLarge
 
@@ -33,6 +34,7 @@ def restricted_eigenvalues(
     """
     columns, scale, size = _prepared(x, sparsity)
     p, n = columns.shape
+    number("budget", budget, 1, math.inf)
     if size == 1:
         return _from_eigenvalues(np.einsum("ij,ij->i", columns, columns), scale)
     if math.comb(p, size) * (1000 + 10 * size**3) > budget - n * p**2 / 100:
@@ -55,8 +57,7 @@ def greedy_restricted_eigenvalues(
     Each end grows a support from each of the `starts` shortest or longest columns, adding the
     column that best extends the extreme vector so far. A step costs O(n p).
     """
-    if starts < 1:
-        raise ValueError(f"starts must be at least 1, but it is {starts}")
+    starts = whole("starts", starts, 1)
     columns, scale, size = _prepared(x, sparsity)
     squares = np.einsum("ij,ij->i", columns, columns)
     extremes = []
@@ -82,8 +83,7 @@ def restricted_spread(*, n: int, p: int, sparsity: int, designs: int = 8) -> flo
 
     It is the mean over a few designs, the same ones at every call, so that it can be a curve.
     """
-    if designs < 1:
-        raise ValueError(f"designs must be at least 1, but it is {designs}")
+    n, p, designs = whole("n", n, 1), whole("p", p, 1), whole("designs", designs, 1)
     rng = np.random.default_rng([n, p])
     ends = [
         greedy_restricted_eigenvalues(correlated_design(rng, n=n, p=p), sparsity=sparsity)
@@ -98,25 +98,24 @@ def restricted_deviation(*, n: int, p: int, sparsity: int, confidence: float = 0
     d = sqrt(m / n) + sqrt(2 log(2 C(p, m) / (1 - confidence)) / n), with m the sparsity: Gaussian
     concentration of the extreme singular values, and a union bound over the supports.
     """
-    if not (n >= 1 and 1 <= sparsity <= p and 0 < confidence < 1):
-        raise ValueError(
-            "restricted_deviation needs n >= 1, 1 <= sparsity <= p, 0 < confidence < 1"
-        )
+    n, p = whole("n", n, 1), whole("p", p, 1)
+    sparsity = whole("sparsity", sparsity, 1, p)
+    if not 0 < number("confidence", confidence) < 1:
+        raise ValueError(f"confidence must lie strictly between 0 and 1, not {confidence}")
     log_events = math.log(2 * math.comb(p, sparsity)) - math.log1p(-confidence)
     return math.sqrt(sparsity / n) + math.sqrt(2 * log_events / n)
 
 
 def _prepared(x: ArrayLike, sparsity: int) -> tuple[Floats, float, int]:
     """Return the columns of x as rows of a safe size, the factor to undo that, and the sparsity."""
-    if not (sparsity >= 1 and sparsity % 1 == 0):
-        raise ValueError(f"sparsity must be a whole number, at least 1, but it is {sparsity}")
+    sparsity = whole("sparsity", sparsity, 1)
     x = real_matrix(x, "x")
     largest = np.abs(x).max()
     if not np.isfinite(largest):
         raise ValueError("x holds a NaN or an infinity")
     scale = float(largest) or 1.0
     columns = np.divide(x.T, scale, order="C")
-    return columns, scale / math.sqrt(len(x)), min(int(sparsity), len(columns))
+    return columns, scale / math.sqrt(len(x)), min(sparsity, len(columns))
 
 
 def _from_eigenvalues(eigenvalues: Floats, scale: float) -> RestrictedEigenvalues:

@@ -1,17 +1,14 @@
 """How large the nonzero entries of a least-favourable theta are, in both sparse problems."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from simstudy._core.declare import Between
+from simstudy._numerics.parameters import number
 
 Regime = Literal["near", "far"]
 
+REGIMES = get_args(Regime)
 STRENGTHS = Between(0.5, 4.0)
-
-
-def check_regime(regime: str) -> None:
-    if regime not in ("near", "far"):
-        raise ValueError(f"regime must be near or far, but it is {regime!r}")
 
 
 def entry_size(strength: float, unit: float, boundary: float) -> float:
@@ -20,7 +17,6 @@ def entry_size(strength: float, unit: float, boundary: float) -> float:
     A risk can peak sharply at a few units and again at the boundary. This scale lets a coarse
     search see both, however far apart they are.
     """
-    if not 0 <= strength <= STRENGTHS.high:
-        raise ValueError(f"strength must lie between 0 and 4, but it is {strength}")
+    number("strength", strength, 0, STRENGTHS.high)
     rise = max(strength - 3, 0)
     return min(min(strength, 3) * unit, boundary) ** (1 - rise) * boundary**rise

@@ -1,18 +1,14 @@
 """Least squares on a subset of the columns: the best one, a good one, or the true one."""
 
+import math
 from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
 
-from simstudy.highdim.design import (
-    Design,
-    Floats,
-    Indices,
-    checked_responses,
-    real_array,
-    unit_rows,
-)
+from simstudy._numerics.arrays import Floats, Indices, real_array
+from simstudy._numerics.parameters import number, whole
+from simstudy.highdim.design import Design, checked_responses, unit_rows
 
 DEFAULT_BUDGET = 2e9
 # Multiplications in a Gram matrix, below which it costs less than the calls to NumPy around it,
@@ -41,9 +37,8 @@ def best_subset(data: Any, *, s: int, budget: float = DEFAULT_BUDGET) -> Floats:
     x, y = data
     design = Design.of(x)
     responses, norms, shape = checked_responses(y, design.n)
-    if not budget > 0:
-        raise ValueError(f"budget must be positive, but it is {budget}")
-    estimates = _best_fits(design, responses, norms, _size(s, design), float(budget))
+    budget = number("budget", budget, 1, math.inf)
+    estimates = _best_fits(design, responses, norms, _size(s, design), budget)
     if estimates is None:
         raise TooLarge(
             f"best_subset cannot finish s = {s} of p = {design.p} columns with n = {design.n} "
@@ -54,9 +49,7 @@ def best_subset(data: Any, *, s: int, budget: float = DEFAULT_BUDGET) -> Floats:
 
 
 def _size(s: int, design: Design) -> int:
-    if not (s >= 0 and s % 1 == 0):
-        raise ValueError(f"s must be a whole number of columns, at least 0, but it is {s}")
-    return min(int(s), design.n, design.p)
+    return min(whole("s", s, 0), design.n, design.p)
 
 
 def _best_fits(

@@ -1,5 +1,6 @@
 """Nonparametric regression over Hölder classes, and its maps to white noise and sequences."""
 
+from simstudy._numerics.quadrature import midpoints
 from simstudy.regression import local_risks as local_risks
 from simstudy.regression.bounds import (
     fixed_design_assouad,
@@ -32,7 +33,6 @@ from simstudy.regression.holder import (
 from simstudy.regression.losses import (
     absolute_error_at,
     integrated_squared_error,
-    midpoints,
     series_squared_error,
     squared_error_at,
     sup_error,

@@ -12,8 +12,8 @@ only if its moment matrix in u = (x - point) / h, minus diag(floors), is surely 
 import numpy as np
 from numba import njit
 
+from simstudy._numerics.arrays import Floats
 from simstudy._numerics.compiling import cached_njit
-from simstudy.regression.functions import Array
 
 # The most by which a fit may magnify the rounding error of the sums, by a pessimistic bound.
 _MAX_MAGNIFICATION = 1e7
@@ -29,8 +29,8 @@ _inlined = njit(error_model="numpy", **_INTERNAL)
 
 @_compiled
 def polynomial_fits(
-    x: Array, y: Array, points: Array, h: float, floors: Array, kernel: Array, squared: Array
-) -> Array:
+    x: Floats, y: Floats, points: Floats, h: float, floors: Floats, kernel: Floats, squared: Floats
+) -> Floats:
     """Return the fits and their sums of squared weights as two rows, from sums that slide.
 
     `kernel` and `squared` are the coefficients of K and K^2 in |u|. An empty `squared` leaves the
@@ -88,7 +88,7 @@ def polynomial_fits(
 
 
 @_compiled
-def gaussian_fits(x: Array, y: Array, points: Array, h: float, floors: Array) -> Array:
+def gaussian_fits(x: Floats, y: Floats, points: Floats, h: float, floors: Floats) -> Floats:
     """Return the fits, by exp(-(z - d)^2 / 2) = exp(-d^2 / 2) sum_k exp(-z^2 / 2) (z d)^k / k!."""
     terms = len(floors)
     local, work = np.empty((1, _GAUSSIAN_TERMS)), np.empty((terms + 4, 2 * terms))
@@ -119,7 +119,7 @@ def gaussian_fits(x: Array, y: Array, points: Array, h: float, floors: Array) ->
 
 
 @_inlined
-def _first_past(x: Array, index: int, point: float, offset: float) -> int:
+def _first_past(x: Floats, index: int, point: float, offset: float) -> int:
     while index < len(x) and x[index] - point <= offset:
         index += 1
     return index
@@ -127,15 +127,15 @@ def _first_past(x: Array, index: int, point: float, offset: float) -> int:
 
 @_inlined
 def _add(
-    sums: Array,
+    sums: Floats,
     side: int,
-    x: Array,
-    y: Array,
+    x: Floats,
+    y: Floats,
     start: int,
     stop: int,
     frame: tuple[float, float, float],
     sign: float,
-    buffer: Array,
+    buffer: Floats,
 ) -> None:
     """Add a range of the data, times `sign`, or times exp(-z^2 / 2) if that is zero.
 
@@ -151,7 +151,7 @@ def _add(
 
 
 @njit(fastmath={"reassoc", "contract"}, **_INTERNAL)
-def _add_powers(sums: Array, side: int, buffer: Array, count: int) -> None:
+def _add_powers(sums: Floats, side: int, buffer: Floats, count: int) -> None:
     for j in range(sums.shape[2]):
         plain = with_y = 0.0
         for i in range(count):
@@ -163,7 +163,7 @@ def _add_powers(sums: Array, side: int, buffer: Array, count: int) -> None:
 
 
 @_inlined
-def _expand(kernel: Array, offset: float, local: Array, sides: int) -> None:
+def _expand(kernel: Floats, offset: float, local: Floats, sides: int) -> None:
     """Write each side's part of the kernel as a polynomial in z = u + offset."""
     for side in range(sides):
         for k in range(len(kernel)):
@@ -174,7 +174,7 @@ def _expand(kernel: Array, offset: float, local: Array, sides: int) -> None:
 
 
 @_inlined
-def _weigh(sums: Array, local: Array, length: int, sides: int, work: Array) -> None:
+def _weigh(sums: Floats, local: Floats, length: int, sides: int, work: Floats) -> None:
     """Put the kernel-weighted sums of z^j and of y z^j in the first two rows of `work`."""
     for j in range(work.shape[1] - 1):
         plain = with_y = 0.0
@@ -186,7 +186,7 @@ def _weigh(sums: Array, local: Array, length: int, sides: int, work: Array) -> N
 
 
 @_inlined
-def _solve(work: Array, offset: float, floors: Array, size: float, radius: float) -> float:
+def _solve(work: Floats, offset: float, floors: Floats, size: float, radius: float) -> float:
     """Return the fit at z = offset, and leave its weights' polynomial in row 2 of `work`.
 
     The terms that were summed for z^j add up to at most size * radius^j. The trace of a scaled

@@ -12,11 +12,12 @@ from typing import Any
 import numpy as np
 
 from simstudy import bounds
-from simstudy._numerics.parameters import positive, whole
-from simstudy.regression.checks import in_unit_interval, within_memory
-from simstudy.regression.functions import Array, Bump
+from simstudy._numerics.arrays import Floats
+from simstudy._numerics.parameters import number, positive, whole
+from simstudy._numerics.quadrature import midpoints
+from simstudy.regression.functions import Bump
 from simstudy.regression.holder import Holder, geometric_integers
-from simstudy.regression.losses import midpoints
+from simstudy.regression.models import within_memory
 
 _MOLLIFIER = Bump()
 # The integral of g^2. The midpoint rule is exact to rounding for a function this smooth.
@@ -31,7 +32,7 @@ _MAX_FANO_BUMPS = 2048
 def pointwise_le_cam(*, n: int, s: float, L: float, x0: float, sigma: float = 1.0) -> float:
     """Le Cam's two points for the squared error at x0 on the design i / n: plus or minus a bump."""
     holder, n = _in_noise_units(s, L, sigma), whole("n", n, 1)
-    energy = _ENERGY if 0 < in_unit_interval("x0", x0) < 1 else _ENERGY / 2
+    energy = _ENERGY if 0 < number("x0", x0, 0, 1) < 1 else _ENERGY / 2
     width = (n * energy * holder.bump_height(1.0) ** 2) ** (-1 / (2 * s + 1))
     height = holder.bump_height(width)
     first, last = max(1, ceil(n * (x0 - width))), min(n, int(n * (x0 + width)))
@@ -108,7 +109,7 @@ def le_cam_distance_lower(*, n: float, s: float, L: float, sigma: float = 1.0) -
     Regression cannot tell f = +-L dist(x, {0, 1/n, ..., 1})^s apart, so the distance is at least
     half of their total variation in white noise.
     """
-    return float(bounds.gaussian_shift(2 ** (1 - s) * _step_shift(n, s, L, sigma)).tv) / 2
+    return float(bounds.gaussian_shift(_step_shift(n, s, L, sigma) * 2 ** (1 - s)).tv) / 2
 
 
 def _step_shift(n: float, s: float, L: float, sigma: float) -> float:
@@ -123,19 +124,19 @@ def _step_shift(n: float, s: float, L: float, sigma: float) -> float:
 
 
 def _in_noise_units(s: float, L: float, sigma: float) -> Holder:
-    return Holder(s, L / positive("sigma", sigma))
+    return Holder(s, positive("the radius L", L) / positive("sigma", sigma))
 
 
 def _bump_energy(holder: Holder, q: Any) -> Any:
     return holder.bump_height(1 / (2 * q)) ** 2 * _ENERGY / (2 * q)
 
 
-def _hypercubes(holder: Holder, n: float) -> tuple[Array, Array]:
+def _hypercubes(holder: Holder, n: float) -> tuple[Floats, Floats]:
     """Return the numbers of bumps to try, and the squared norm of one bump for each."""
     q = np.array(geometric_integers(ceil(holder.resolution(n)), 1.002), dtype=float)
     return q, np.minimum(_bump_energy(holder, q), _HARDEST_SIGNAL / n)
 
 
-def _relative_square(place: Array) -> Array:
+def _relative_square(place: Floats) -> Floats:
     """Return the square of a bump that fills each unit interval, divided by its mean."""
     return _MOLLIFIER(2 * (place % 1) - 1) ** 2 / (_ENERGY / 2)

@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simstudy._core.declare import batched
+from simstudy._numerics.arrays import Floats, finite_points
 from simstudy._numerics.kernels import KernelName
 from simstudy._numerics.parameters import whole
-from simstudy.regression.functions import Array, Series
+from simstudy.regression.functions import Series
 from simstudy.regression.maps import regression_to_sequence, white_noise_to_regression
 from simstudy.regression.models import (
     Sample,
@@ -40,8 +41,8 @@ class LocalFit:
     def smoother(self) -> Smoother:
         return self.tuning if isinstance(self.tuning, Smoother) else self.tuning.flat[0]
 
-    def __call__(self, points: ArrayLike) -> Array:
-        x, y, at = distinct_designs(self.data.x), self.data.y, _finite(points)
+    def __call__(self, points: ArrayLike) -> Floats:
+        x, y, at = distinct_designs(self.data.x), self.data.y, finite_points(points)
         order = at.argsort(axis=None)
         ordered, rows = at.ravel()[order], y.reshape(-1, y.shape[-1])
         values = np.empty((len(rows), at.size))
@@ -53,19 +54,19 @@ class LocalFit:
                 row[order] = self.smoother.smooth(*_sorted(design, response), ordered)[0]
         return values.reshape(y.shape[:-1] + at.shape)
 
-    def weights(self, point: float) -> Array:
+    def weights(self, point: float) -> Floats:
         """Return the W, in the order of the data, for which the value at `point` is W @ y."""
         x = distinct_designs(self.data.x)
         if x.ndim != 1:
             raise ValueError(
                 "these replicates have different designs, so they have different weights"
             )
-        _, window, weights, _ = self.smoother.weights_at(x, _finite(point).item())
+        _, window, weights, _ = self.smoother.weights_at(x, finite_points(point).item())
         result = np.zeros(len(x))
         result[window] = weights[0]
         return result
 
-    def _by_shared_weights(self, x: Array, rows: Array, points: Array) -> Array:
+    def _by_shared_weights(self, x: Floats, rows: Floats, points: Floats) -> Floats:
         blocks: Iterable[Block]
         if len(points) != 1:
             x, rows = _sorted(x, rows)
@@ -162,14 +163,7 @@ def _equispaced_weights(smoother: Smoother, n: int, point: float) -> Block:
     return smoother.weights_at(design_points(n, 1.0, 1.0), point)
 
 
-def _finite(points: ArrayLike) -> Array:
-    array = np.asarray(points, dtype=float)
-    if not np.isfinite(array).all():
-        raise ValueError("a fit can be evaluated only at finite points")
-    return array
-
-
-def _sorted(x: Array, y: Array) -> tuple[Array, Array]:
+def _sorted(x: Floats, y: Floats) -> tuple[Floats, Floats]:
     if (x[:-1] <= x[1:]).all():
         return x, y
     order = x.argsort()

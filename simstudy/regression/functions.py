@@ -9,14 +9,17 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from math import factorial, pi, sqrt
+from math import factorial, pi
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-Array = NDArray[np.float64]
-Function = Callable[[Array], ArrayLike]
+from simstudy._numerics.arrays import Floats, read_only
+from simstudy._numerics.fourier import averaging, delay, from_spectrum, to_spectrum
+from simstudy._numerics.quadrature import gauss_legendre
+
+Function = Callable[[Floats], ArrayLike]
 
 _QUADRATURE_CELLS = 4096
 _QUADRATURE_NODES = 6
@@ -32,7 +35,7 @@ class Cusp:
     level: float
     degree: int
 
-    def __call__(self, x: ArrayLike) -> Array:
+    def __call__(self, x: ArrayLike) -> Floats:
         d = np.asarray(x, dtype=float) - self.centre
         polynomial = [self.level / factorial(j) for j in range(self.degree, -1, -1)]
         return self.height * np.abs(d) ** self.power + np.polyval(polynomial, d)
@@ -46,7 +49,7 @@ class Bump:
     half_width: float = 1.0
     height: float = 1.0
 
-    def __call__(self, x: ArrayLike) -> Array:
+    def __call__(self, x: ArrayLike) -> Floats:
         u = (np.asarray(x, dtype=float) - self.centre) / self.half_width
         return self.height * np.exp(1 - 1 / np.maximum(1 - u * u, 1e-300))
 
@@ -60,7 +63,7 @@ class Waves:
     def __post_init__(self) -> None:
         object.__setattr__(self, "terms", tuple((float(k), complex(a)) for k, a in self.terms))
 
-    def __call__(self, x: ArrayLike) -> Array:
+    def __call__(self, x: ArrayLike) -> Floats:
         x = np.asarray(x, dtype=float)
         return sum(
             (abs(a) * np.cos(2 * pi * k * x + np.angle(a)) for k, a in self.terms),
@@ -69,9 +72,7 @@ class Waves:
 
     def averaged(self, width: float) -> Waves:
         """Return the function whose value at x is the mean of this one over [x - width, x]."""
-        return Waves(
-            tuple((k, a * np.sinc(k * width) * np.exp(-1j * pi * k * width)) for k, a in self.terms)
-        )
+        return Waves(tuple((k, a * averaging(k, width)) for k, a in self.terms))
 
     def aliased(self, n: int) -> Waves:
         """Return the waves of frequency at most n / 2 that equal these at every point i / n."""
@@ -88,9 +89,9 @@ class Series(NamedTuple):
     [2.0, 0.0]
     """
 
-    coefficients: Array
+    coefficients: Floats
 
-    def __call__(self, x: ArrayLike) -> Array:
+    def __call__(self, x: ArrayLike) -> Floats:
         x = np.asarray(x, dtype=float)
         spectrum = to_spectrum(self.coefficients)
         spectrum[..., 1:] *= 2
@@ -99,22 +100,7 @@ class Series(NamedTuple):
         ).real
 
 
-def from_spectrum(spectrum: NDArray[np.complex128]) -> Array:
-    """Turn the integrals against exp(-2 pi i k x), k = 0..m, into 2 m + 1 `Series` coefficients."""
-    coefficients = np.ascontiguousarray(sqrt(2) * spectrum.conj()).view(float)[..., 1:]
-    coefficients[..., 0] = spectrum[..., 0].real
-    return coefficients
-
-
-def to_spectrum(coefficients: ArrayLike) -> NDArray[np.complex128]:
-    """Undo `from_spectrum`."""
-    c = np.asarray(coefficients, dtype=float)
-    if c.ndim == 0 or c.shape[-1] % 2 == 0:
-        raise ValueError(f"a series needs 2 m + 1 coefficients, but they have shape {c.shape}")
-    return np.concatenate([c[..., :1], (c[..., 1::2] - 1j * c[..., 2::2]) / sqrt(2)], axis=-1)
-
-
-def values_of(theta: Function, x: Array) -> Array:
+def values_of(theta: Function, x: Floats) -> Floats:
     """Return theta(x), having checked that it is one finite number per point."""
     if not callable(theta):
         raise ValueError(f"a regression function must be callable, not a {type(theta).__name__}")
@@ -126,20 +112,14 @@ def values_of(theta: Function, x: Array) -> Array:
     return values.reshape(x.shape) if values.ndim else np.full(x.shape, values)
 
 
-def read_only(array: Array) -> Array:
-    """Protect an array that a cache hands to many callers."""
-    array.flags.writeable = False
-    return array
-
-
-def kept(compute: Callable[..., Array]) -> Callable[..., Array]:
+def kept(compute: Callable[..., Floats]) -> Callable[..., Floats]:
     """Keep the latest results of compute(theta, *arguments) for the functions of this module.
 
     Other callables may change between calls, or have no hash.
     """
     remembered = lru_cache(maxsize=8)(lambda *arguments: read_only(compute(*arguments)))
 
-    def lookup(theta: Function, *arguments: Any) -> Array:
+    def lookup(theta: Function, *arguments: Any) -> Floats:
         return (remembered if type(theta) in (Cusp, Bump, Waves) else compute)(theta, *arguments)
 
     return lookup
@@ -150,7 +130,7 @@ def is_periodic(theta: Function) -> bool:
     return isinstance(theta, Waves) and all(k >= 0 and k % 1 == 0 for k, _ in theta.terms)
 
 
-def cell_means(theta: Function, cells: int) -> Array:
+def cell_means(theta: Function, cells: int) -> Floats:
     """Return the means of theta over [(i - 1) / cells, i / cells] for i = 1..cells."""
     if isinstance(theta, Waves):
         return theta.averaged(1 / cells)(np.arange(1, cells + 1) / cells)
@@ -160,7 +140,7 @@ def cell_means(theta: Function, cells: int) -> Array:
 
 
 @kept
-def fourier_coefficients(theta: Any, m: int) -> Array:
+def fourier_coefficients(theta: Any, m: int) -> Floats:
     """Return the first 2 m + 1 coefficients of theta in the basis of `Series`."""
     spectrum = np.zeros(m + 1, dtype=complex)
     if is_periodic(theta):
@@ -170,8 +150,8 @@ def fourier_coefficients(theta: Any, m: int) -> Array:
     else:
         cells = max(_QUADRATURE_CELLS, 4 * m)
         for node, weight, values in _quadrature(theta, cells):
-            delay = np.exp(-2j * pi * np.arange(m + 1) * node / cells)
-            spectrum += weight * delay * np.fft.rfft(values)[: m + 1] / cells
+            shift = delay(np.arange(m + 1), node / cells)
+            spectrum += weight * shift * np.fft.rfft(values)[: m + 1] / cells
     return from_spectrum(spectrum)
 
 
@@ -185,8 +165,7 @@ def energy_above(theta: Any, m: int) -> float:
     return max(0.0, float(energy - np.sum(fourier_coefficients(theta, m) ** 2)))
 
 
-def _quadrature(theta: Function, cells: int) -> Iterator[tuple[float, float, Array]]:
+def _quadrature(theta: Function, cells: int) -> Iterator[tuple[float, float, Floats]]:
     """Yield each Gauss-Legendre node of [0, 1], its weight, and theta at that node of each cell."""
-    for node, weight in zip(*np.polynomial.legendre.leggauss(_QUADRATURE_NODES), strict=True):
-        place = (node + 1) / 2
-        yield place, weight / 2, values_of(theta, (np.arange(cells) + place) / cells)
+    for node, weight in zip(*gauss_legendre(_QUADRATURE_NODES), strict=True):
+        yield node, weight, values_of(theta, (np.arange(cells) + node) / cells)

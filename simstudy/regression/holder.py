@@ -13,8 +13,7 @@ from typing import Any
 import numpy as np
 
 from simstudy._core.declare import Between, worst_over
-from simstudy._numerics.parameters import positive, whole
-from simstudy.regression.checks import in_unit_interval
+from simstudy._numerics.parameters import number, positive, whole
 from simstudy.regression.functions import Bump, Cusp, Function, Waves, values_of
 
 MAX_SMOOTHNESS = 12
@@ -33,8 +32,7 @@ class Holder:
     L: float
 
     def __post_init__(self) -> None:
-        if not 0 < self.s <= MAX_SMOOTHNESS:
-            raise ValueError(f"the smoothness s must lie in (0, {MAX_SMOOTHNESS}], not {self.s}")
+        number("the smoothness s", positive("the smoothness s", self.s), 0, MAX_SMOOTHNESS)
         positive("the radius L", self.L)
 
     @property
@@ -93,7 +91,7 @@ def cusp(*, s: float, L: float, x0: float) -> Cusp:
     """
     holder = Holder(s, L)
     scale = prod(s - j for j in range(holder.degree))
-    if 0 < in_unit_interval("x0", x0) < 1 and holder.degree % 2:
+    if 0 < number("x0", x0, 0, 1) < 1 and holder.degree % 2:
         scale *= 2 ** (1 - holder.alpha)
     return Cusp(x0, s, L / scale, L, holder.degree)
 
@@ -105,14 +103,14 @@ def wave(*, s: float, L: float, k: float) -> Waves:
 
 def aliased_wave(*, s: float, L: float, k: float, n: int) -> Waves:
     """(A_k cos(2 pi k x) + A_n cos(2 pi n x)) / 2: the design i / n sees the second as constant."""
-    holder = Holder(s, L)
+    holder, n = Holder(s, L), whole("n", n, 1)
     return Waves(((k, holder.amplitude(k) / 2), (n, holder.amplitude(n) / 2)))
 
 
 def bump(*, s: float, L: float, x0: float, half_width: float) -> Bump:
     """A smooth bump at x0, as high as the lower bounds make one of this half-width."""
     height = Holder(s, L).bump_height(positive("half_width", half_width))
-    return Bump(x0, half_width, height)
+    return Bump(number("x0", x0), half_width, height)
 
 
 def frequencies(*, m: int) -> list[int]:
@@ -133,7 +131,8 @@ def holder_wave(*, s: float, L: float, n: float, frequency: float, phase: float)
     f(x) = a cos(2 pi (frequency x + phase)), with Hölder constant L. The search covers every phase
     up to sign, and frequencies, whole or not, from 1 to (n L^2)^(1 / (2 s + 1)).
     """
-    holder = Holder(s, L)
+    holder, phase = Holder(s, L), number("phase", phase)
+    positive("n", n)
     # The constant of cos is the largest 2 sin(v) / (2 v)^alpha, where tan(v) = v / alpha.
     v = pi / 2
     for _ in range(2000):

@@ -14,15 +14,15 @@ import numpy as np
 from numpy.random import Generator
 
 from simstudy._core.declare import AnyFunction, NotApplicable, Sampler, exact_risk, shortcut
-from simstudy.regression.checks import within_memory
-from simstudy.regression.declaring import given
+from simstudy._numerics.applicability import given
+from simstudy._numerics.arrays import Floats
+from simstudy._numerics.quadrature import midpoints
 from simstudy.regression.estimators import local_linear, local_polynomial, nadaraya_watson
-from simstudy.regression.functions import Array, Function, values_of
+from simstudy.regression.functions import Function, values_of
 from simstudy.regression.losses import (
     absolute_error_at,
     integrated_squared_error,
     midpoint_values,
-    midpoints,
     squared_error_at,
     value_at,
 )
@@ -35,6 +35,7 @@ from simstudy.regression.models import (
     is_uniform,
     random_design,
     read_design,
+    within_memory,
 )
 from simstudy.regression.smoother import Smoother
 
@@ -46,14 +47,14 @@ _SQUARED = (squared_error_at, integrated_squared_error)
 class _Errors(NamedTuple):
     """`moments(x)` gives the mean and the variance of the error at the loss's points."""
 
-    moments: Callable[[Array], tuple[Array, Array]]
-    fixed_points: Callable[[], Array]
-    random_points: Callable[[Generator], Array]
+    moments: Callable[[Floats], tuple[Floats, Floats]]
+    fixed_points: Callable[[], Floats]
+    random_points: Callable[[Generator], Floats]
     n: int
     noise: str
     loss: AnyFunction
 
-    def squared_risk(self, x: Array) -> float:
+    def squared_risk(self, x: Floats) -> float:
         bias, variance = self.moments(x)
         return float((bias @ bias + variance.sum()) / len(bias))
 
@@ -93,7 +94,7 @@ def _errors(
     else:
         at, truth = np.array([x0], dtype=float), value_at(theta, x0)
 
-    def moments(x: Array) -> tuple[Array, Array]:
+    def moments(x: Floats) -> tuple[Floats, Floats]:
         x = np.sort(x)
         fits, squares = smoother.smooth(x, values_of(theta, x), at, variances=True)
         return fits - truth, sigma**2 * squares
@@ -143,7 +144,7 @@ def risk_given_design(errors: _Errors) -> Sampler:
     The replicates vary far less than the losses that they stand for.
     """
 
-    def draw(rng: Generator, size: int) -> Array:
+    def draw(rng: Generator, size: int) -> Floats:
         return np.array([errors.squared_risk(errors.random_points(rng)) for _ in range(size)])
 
     return Sampler(draw, numbers=errors.n)

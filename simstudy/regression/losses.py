@@ -6,45 +6,37 @@ loss's points.
 
 from __future__ import annotations
 
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from simstudy._core.declare import with_batched
-from simstudy._numerics.parameters import whole
-from simstudy.regression.checks import in_unit_interval
+from simstudy._numerics.arrays import Floats
+from simstudy._numerics.parameters import number, whole
+from simstudy._numerics.quadrature import midpoints
 from simstudy.regression.functions import (
-    Array,
     Function,
     Series,
     energy_above,
     fourier_coefficients,
     kept,
-    read_only,
     values_of,
 )
 
 
-@lru_cache(maxsize=8)
-def midpoints(points: int) -> Array:
-    """Return (j - 1/2) / points for j = 1..points, where the global losses look."""
-    return read_only((np.arange(whole("points", points, 1)) + 0.5) / points)
-
-
 @kept
-def midpoint_values(theta: Function, points: int) -> Array:
+def midpoint_values(theta: Function, points: int) -> Floats:
     """Return theta at the `midpoints`."""
     return values_of(theta, midpoints(points))
 
 
 @kept
-def value_at(theta: Function, x0: float) -> Array:
+def value_at(theta: Function, x0: float) -> Floats:
     """Return theta at x0, as an array of one number."""
-    return values_of(theta, np.array([in_unit_interval("x0", x0)]))
+    return values_of(theta, np.array([number("x0", x0, 0, 1)]))
 
 
-def _values(estimate: Any, x: Array, batch: bool) -> Array:
+def _values(estimate: Any, x: Floats, batch: bool) -> Floats:
     """Return a row of values at x, or one row per replicate of a batch."""
     if hasattr(estimate, "predict"):
         estimate = estimate.predict(x[:, None])
@@ -58,32 +50,32 @@ def _values(estimate: Any, x: Array, batch: bool) -> Array:
     return values.reshape(*replicates, len(x))
 
 
-def _error_at(estimate: Any, theta: Function, x0: float, batch: bool) -> Array:
+def _error_at(estimate: Any, theta: Function, x0: float, batch: bool) -> Floats:
     truth = value_at(theta, x0)
     return (_values(estimate, np.array([x0], dtype=float), batch) - truth)[..., 0]
 
 
-def _errors(estimate: Any, theta: Function, points: int, batch: bool) -> Array:
+def _errors(estimate: Any, theta: Function, points: int, batch: bool) -> Floats:
     return _values(estimate, midpoints(points), batch) - midpoint_values(theta, points)
 
 
-def _squared_errors_at(estimates: Any, theta: Function, *, x0: float) -> Array:
+def _squared_errors_at(estimates: Any, theta: Function, *, x0: float) -> Floats:
     return _error_at(estimates, theta, x0, True) ** 2
 
 
-def _absolute_errors_at(estimates: Any, theta: Function, *, x0: float) -> Array:
+def _absolute_errors_at(estimates: Any, theta: Function, *, x0: float) -> Floats:
     return np.abs(_error_at(estimates, theta, x0, True))
 
 
-def _integrated_squared_errors(estimates: Any, theta: Function, *, points: int = 512) -> Array:
+def _integrated_squared_errors(estimates: Any, theta: Function, *, points: int = 512) -> Floats:
     return np.mean(_errors(estimates, theta, points, True) ** 2, axis=-1)
 
 
-def _sup_errors(estimates: Any, theta: Function, *, points: int = 512) -> Array:
+def _sup_errors(estimates: Any, theta: Function, *, points: int = 512) -> Floats:
     return np.abs(_errors(estimates, theta, points, True)).max(axis=-1)
 
 
-def _series_squared_errors(estimates: Any, theta: Function) -> Array:
+def _series_squared_errors(estimates: Any, theta: Function) -> Floats:
     if not isinstance(estimates, Series):
         raise ValueError(
             "series_squared_error needs a regression.Series; for any other estimate use "

@@ -7,15 +7,16 @@ leading axes are replicates.
 from __future__ import annotations
 
 from functools import lru_cache
-from math import pi, sqrt
+from math import sqrt
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from simstudy._numerics.arrays import Complexes, Floats
+from simstudy._numerics.fourier import delay, from_spectrum, to_spectrum
 from simstudy._numerics.parameters import positive, whole
-from simstudy.regression.functions import Array, from_spectrum, to_spectrum
 from simstudy.regression.models import (
     Sample,
     as_sample,
@@ -40,7 +41,7 @@ def white_noise_to_regression(increments: ArrayLike, *, n: int) -> Sample:
 
 def regression_to_white_noise(
     data: Any, rng: Generator, *, refine: int = 1, sigma: float = 1.0
-) -> Array:
+) -> Floats:
     """Return n * refine increments of the white noise whose drift is f(i / n) on cell i.
 
     The path joins the partial sums of Y / n by independent Brownian bridges (Brown and Low, 1996).
@@ -55,21 +56,21 @@ def regression_to_white_noise(
     return (y[..., None] / (n * refine) + bridges).reshape(*y.shape[:-1], -1)
 
 
-def regression_to_sequence(data: Any, *, m: int) -> Array:
+def regression_to_sequence(data: Any, *, m: int) -> Floats:
     """Return sum_i Y_i phi_j(x_i) / n for the 2 m + 1 functions phi_j of `Series`."""
     x, y = as_sample(data)
     x, n, m = distinct_designs(x), y.shape[-1], whole("m", m, 0)
     if is_equispaced(x) and 2 * m < n:
         return from_spectrum(_transform(y, m, 1.0) / n)
     spectrum = np.empty((*y.shape[:-1], m + 1), dtype=complex)
-    turn, terms = np.exp(-2j * pi * x), y.astype(complex)
+    turn, terms = delay(1, x), y.astype(complex)
     for k in range(m + 1):
         spectrum[..., k] = terms.sum(axis=-1) / n
         terms *= turn
     return from_spectrum(spectrum)
 
 
-def white_noise_to_sequence(increments: ArrayLike, *, m: int) -> Array:
+def white_noise_to_sequence(increments: ArrayLike, *, m: int) -> Floats:
     """Return int phi_j dY for j = 1..2 m + 1, with phi_j taken at the middle of each cell.
 
     The noise is exactly that of the sequence model. For smooth f the mean is the coefficient of f,
@@ -82,7 +83,7 @@ def white_noise_to_sequence(increments: ArrayLike, *, m: int) -> Array:
 
 def sequence_to_white_noise(
     coefficients: ArrayLike, rng: Generator, *, n: int, refine: int = 1, sigma: float = 1.0
-) -> Array:
+) -> Floats:
     """Return n * refine increments from which `white_noise_to_sequence` gives these coefficients.
 
     The higher frequencies, which were not observed, get pure noise.
@@ -93,26 +94,22 @@ def sequence_to_white_noise(
         raise ValueError(f"{cells} cells cannot hold {2 * m + 1} coefficients")
     scale = positive("sigma", sigma) / sqrt(n * cells)
     spectrum = np.fft.rfft(rng.normal(0, scale, (*given.shape[:-1], cells)))
-    spectrum[..., : m + 1] = given / _delay(m, 0.5 / cells)
+    spectrum[..., : m + 1] = given / delay(np.arange(m + 1), 0.5 / cells)
     return np.fft.irfft(spectrum, cells)
 
 
-def _transform(values: Array, m: int, start: float) -> NDArray[np.complex128]:
+def _transform(values: Floats, m: int, start: float) -> Complexes:
     """Return sum_i values_i exp(-2 pi i k x_i) for k = 0..m, at x_i = (start + i) / count."""
     count = values.shape[-1]
     if m > _FEW_FREQUENCIES or count % _RUN:
-        return np.fft.rfft(values)[..., : m + 1] * _delay(m, start / count)
+        return np.fft.rfft(values)[..., : m + 1] * delay(np.arange(m + 1), start / count)
     within, between = _turns(count, m, start)
     runs = (values.reshape(-1, _RUN) @ within).view(complex)
     return np.einsum("...rk,rk->...k", runs.reshape(*values.shape[:-1], *between.shape), between)
 
 
 @lru_cache(maxsize=4)
-def _turns(count: int, m: int, start: float) -> tuple[Array, NDArray[np.complex128]]:
+def _turns(count: int, m: int, start: float) -> tuple[Floats, Complexes]:
     """Split exp(-2 pi i k x_i) into a factor for the place in a run, and one for the run."""
-    within = _delay(m, (start + np.arange(_RUN)[:, None]) / count)
-    return within.view(float), _delay(m, np.arange(0, count, _RUN)[:, None] / count)
-
-
-def _delay(m: int, shift: float | NDArray[Any]) -> NDArray[np.complex128]:
-    return np.exp(-2j * pi * shift * np.arange(m + 1))
+    within = delay(np.arange(m + 1), (start + np.arange(_RUN)[:, None]) / count)
+    return within.view(float), delay(np.arange(m + 1), np.arange(0, count, _RUN)[:, None] / count)

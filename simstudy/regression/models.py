@@ -12,19 +12,20 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike
 
 from simstudy._core.declare import batched, data_size
+from simstudy._numerics.arrays import Floats, read_only, real_array
 from simstudy._numerics.noise import normal
-from simstudy._numerics.parameters import positive, whole
+from simstudy._numerics.parameters import one_of, positive, whole
 from simstudy.regression.functions import (
-    Array,
     Function,
     cell_means,
     fourier_coefficients,
     kept,
-    read_only,
     values_of,
 )
 
 Noise = Literal["normal", "laplace", "uniform", "rademacher", "exponential", "t3", "t5"]
+
+_MAX_DESIGN = 2**26
 
 # Each has mean 0 and variance 1, which is all that the exact risks of linear estimators need.
 _NOISES = {
@@ -41,8 +42,8 @@ _NOISES = {
 class Sample(NamedTuple):
     """Regression data: x and y have shape (n,), or (replicates, n) in a batch."""
 
-    x: Array
-    y: Array
+    x: Floats
+    y: Floats
 
 
 @batched
@@ -113,7 +114,7 @@ def white_noise(
     sigma: float = 1.0,
     refine: int = 1,
     size: int | None = None,
-) -> Array:
+) -> Floats:
     """The increments of dY = f dt + sigma n^(-1/2) dW over n * refine equal cells of [0, 1]."""
     cells = whole("n", n, 1) * whole("refine", refine, 1)
     scale = positive("sigma", sigma) / sqrt(n * cells)
@@ -136,7 +137,7 @@ def gaussian_sequence(
     sigma: float = 1.0,
     highest: int | None = None,
     size: int | None = None,
-) -> Array:
+) -> Floats:
     """y_j = int f phi_j + sigma n^(-1/2) e_j, in the trigonometric basis of `Series`.
 
     There are 2 highest + 1 coordinates, by default n or n - 1.
@@ -147,7 +148,7 @@ def gaussian_sequence(
 
 
 @lru_cache(maxsize=8)
-def design_points(n: int, a: float = 1.0, b: float = 1.0) -> Array:
+def design_points(n: int, a: float = 1.0, b: float = 1.0) -> Floats:
     """Return the points of `fixed_design`."""
     x = np.arange(1, whole("n", n, 1) + 1) / n
     if not is_uniform(a, b):
@@ -158,20 +159,27 @@ def design_points(n: int, a: float = 1.0, b: float = 1.0) -> Array:
 
 
 @kept
-def design_values(theta: Function, n: int, a: float, b: float) -> Array:
+def design_values(theta: Function, n: int, a: float, b: float) -> Floats:
     """Return theta at the points of `fixed_design`."""
     return values_of(theta, design_points(n, a, b))
 
 
-def draw_design(rng: Generator, shape: tuple[int, ...], a: float, b: float) -> Array:
+def within_memory(n: float) -> int:
+    """Return the size of a design that a formula must go through point by point."""
+    if whole("n", n, 1) > _MAX_DESIGN:
+        raise ValueError(f"this formula visits every design point, and n = {n:g} is over 2^26")
+    return int(n)
+
+
+def draw_design(rng: Generator, shape: tuple[int, ...], a: float, b: float) -> Floats:
     """Draw the points of `random_design`."""
     return rng.random(shape) if is_uniform(a, b) else rng.beta(a, b, shape)
 
 
-def read_design(design: ArrayLike | str | PathLike[str]) -> Array:
+def read_design(design: ArrayLike | str | PathLike[str]) -> Floats:
     """Return the points of `given_design`."""
     x = np.loadtxt(design, ndmin=1) if isinstance(design, str | PathLike) else design
-    x = np.asarray(x, dtype=float)
+    x = real_array(x, "the design")
     if x.ndim != 1 or not x.size or not np.isfinite(x).all():
         raise ValueError("the design must be one column of finite numbers")
     return x
@@ -180,8 +188,7 @@ def read_design(design: ArrayLike | str | PathLike[str]) -> Array:
 def check_noise(sigma: float, noise: str) -> None:
     """Refuse a noise level or law that the models do not have."""
     positive("sigma", sigma)
-    if noise not in _NOISES:
-        raise ValueError(f"there is no noise {noise!r}; choose from {', '.join(_NOISES)}")
+    one_of("noise", noise, _NOISES)
 
 
 def as_sample(data: Any) -> Sample:
@@ -197,14 +204,14 @@ def as_sample(data: Any) -> Sample:
     return Sample(x if x.shape == y.shape else np.broadcast_to(x, y.shape), y)
 
 
-def distinct_designs(x: Array) -> Array:
+def distinct_designs(x: Floats) -> Floats:
     """Drop the leading axes along which x only repeats itself, so that a shared x is a vector."""
     while x.ndim > 1 and (len(x) == 1 or x.strides[0] == 0):
         x = x[0]
     return x
 
 
-def is_equispaced(x: Array) -> bool:
+def is_equispaced(x: Floats) -> bool:
     """Say whether x is 1 / n, 2 / n, ..., 1."""
     if x.ndim != 1 or x[-1] != 1:
         return False
@@ -213,7 +220,7 @@ def is_equispaced(x: Array) -> bool:
 
 
 @kept
-def _cell_integrals(theta: Function, cells: int) -> Array:
+def _cell_integrals(theta: Function, cells: int) -> Floats:
     return cell_means(theta, cells) / cells
 
 
@@ -223,19 +230,19 @@ def is_uniform(a: float, b: float) -> bool:
 
 
 def _shape(size: int | None, count: int) -> tuple[int, ...]:
-    return (count,) if size is None else (size, count)
+    return (count,) if size is None else (whole("size", size, 0), count)
 
 
 def _observe(
-    x: Array, mean: Array, rng: Generator, sigma: float, noise: str, size: int | None
+    x: Floats, mean: Floats, rng: Generator, sigma: float, noise: str, size: int | None
 ) -> Sample:
     y = _with_noise(mean, rng, _shape(size, len(x)), sigma, noise)
     return Sample(np.broadcast_to(x, y.shape), y)
 
 
 def _with_noise(
-    mean: Array, rng: Generator, shape: tuple[int, ...], sigma: float, noise: str
-) -> Array:
+    mean: Floats, rng: Generator, shape: tuple[int, ...], sigma: float, noise: str
+) -> Floats:
     check_noise(sigma, noise)
     y = _NOISES[noise](rng, shape)
     if sigma != 1:

@@ -12,12 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from simstudy._core.declare import AnyFunction, NotApplicable, Sampler, exact_risk, shortcut
+from simstudy._numerics.applicability import given
+from simstudy._numerics.arrays import Floats
 from simstudy._numerics.parameters import whole
-from simstudy.regression.checks import within_memory
-from simstudy.regression.declaring import given
 from simstudy.regression.estimators import projection, sequence_projection, white_noise_projection
 from simstudy.regression.functions import (
-    Array,
     Function,
     Series,
     cell_means,
@@ -37,6 +36,7 @@ from simstudy.regression.models import (
     observed_frequencies,
     random_design,
     white_noise,
+    within_memory,
 )
 
 _ROUTES: dict[AnyFunction, AnyFunction] = {
@@ -49,7 +49,7 @@ _SQUARED = (series_squared_error, integrated_squared_error)
 
 class _Coefficients(NamedTuple):
     theta: Function
-    mean: Array
+    mean: Floats
     variance: float
     noise: str
     points: int | None
@@ -86,7 +86,7 @@ def _coefficients(
     return _Coefficients(theta, _mean(theta, estimator, n, m), sigma**2 / n, noise, points)
 
 
-def _mean(theta: Any, estimator: AnyFunction, n: int, m: int) -> Array:
+def _mean(theta: Any, estimator: AnyFunction, n: int, m: int) -> Floats:
     if estimator is sequence_projection:
         return fourier_coefficients(theta, m)
     if is_periodic(theta):
@@ -166,6 +166,7 @@ def white_noise_gap(*, n: int, s: float, L: float, m: int) -> float:
 
 
 def _largest_gap(estimator: AnyFunction, n: int, s: float, L: float, m: int) -> float:
+    m, n = whole("m", m, 1), whole("n", n, 1)
     if 8 * m >= n:
         raise ValueError(f"the gap needs 8 m < n, but m = {m} and n = {n}")
     thetas = (aliased_wave(s=s, L=L, k=k, n=n) for k in frequencies(m=m))

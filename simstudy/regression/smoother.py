@@ -10,9 +10,10 @@ from math import factorial, inf
 import numpy as np
 from numpy.typing import NDArray
 
+from simstudy._numerics.arrays import Floats, Indices, real_array
 from simstudy._numerics.kernels import kernel_named
-from simstudy._numerics.parameters import positive, whole
-from simstudy.regression.functions import Array
+from simstudy._numerics.parameters import number, positive, whole
+from simstudy._numerics.quadrature import gauss_legendre
 
 MAX_DEGREE = 100
 _BLOCK = 2**14  # Weights computed at once, so that they stay in the cache.
@@ -22,7 +23,7 @@ _DEPENDENT = 1e-12  # A power of x with less than this share outside the lower o
 _SUMS_POINTS = 2
 _SUMS_DEGREE = 8
 
-Block = tuple[slice, slice | NDArray[np.intp], Array, NDArray[np.bool_]]
+Block = tuple[slice, slice | Indices, Floats, NDArray[np.bool_]]
 
 
 @dataclass(frozen=True)
@@ -39,12 +40,13 @@ class Smoother:
         positive("the bandwidth h", self.h)
         object.__setattr__(self, "degree", whole("degree", self.degree, 0, MAX_DEGREE))
         kernel_named(self.kernel)
-        if not 0 <= self.guard < inf:
-            raise ValueError(f"guard must be at least 0, not {self.guard}")
+        number("guard", self.guard, 0)
+        if self.fill is not None:
+            real_array(self.fill, "fill")
 
     def smooth(
-        self, x: Array, y: Array, points: Array, *, variances: bool = False
-    ) -> tuple[Array, Array]:
+        self, x: Floats, y: Floats, points: Floats, *, variances: bool = False
+    ) -> tuple[Floats, Floats]:
         """Return the fits to y, and their sums of squared weights if `variances` asks for them."""
         fits, squares = self._from_sums(x, y, points, variances)
         (left,) = np.nonzero(~np.isfinite(fits))
@@ -56,12 +58,12 @@ class Smoother:
                 squares[left[rows]] = np.einsum("ij,ij->i", weights, weights)
         return fits, squares
 
-    def apply(self, weights: Array, defined: NDArray[np.bool_], y: Array) -> Array:
+    def apply(self, weights: Floats, defined: NDArray[np.bool_], y: Floats) -> Floats:
         """Return the fits of a block of `weights` to the responses in its window."""
         fits = y @ weights.T
         return fits if self.fill is None else np.where(defined, fits, self.fill)
 
-    def weights(self, x: Array, points: Array) -> Iterator[Block]:
+    def weights(self, x: Floats, points: Floats) -> Iterator[Block]:
         """Yield blocks: some points, the x near them, the weights, and where the fit is defined."""
         lows = np.searchsorted(x, points - self._reach)
         highs = np.searchsorted(x, points + self._reach, side="right")
@@ -73,7 +75,7 @@ class Smoother:
             yield rows, window, *self._block(x[window], points[rows], len(x))
             first += count
 
-    def weights_at(self, x: Array, point: float) -> Block:
+    def weights_at(self, x: Floats, point: float) -> Block:
         """Return the one block of a single point. Here x need not be sorted."""
         (near,) = np.nonzero(np.abs(x - point) <= self._reach)
         unbroken = len(near) and near[-1] - near[0] == len(near) - 1
@@ -84,7 +86,7 @@ class Smoother:
     def _reach(self) -> float:
         return self.h * min(kernel_named(self.kernel).support, _GAUSSIAN_REACH) * (1 + 1e-15)
 
-    def _from_sums(self, x: Array, y: Array, points: Array, variances: bool) -> Array:
+    def _from_sums(self, x: Floats, y: Floats, points: Floats, variances: bool) -> Floats:
         """Return what `smooth` does, with NaN wherever the running sums do not give it."""
         kernel, squared = _coefficients(self.kernel)
         by_series = self.kernel == "gaussian" and not variances
@@ -101,7 +103,7 @@ class Smoother:
             return np.array([gaussian_fits(x, y, points, h, floors), np.zeros(len(points))])
         return polynomial_fits(x, y, points, h, floors, kernel, squared[: None if variances else 0])
 
-    def _block(self, x: Array, points: Array, n: int) -> tuple[Array, NDArray[np.bool_]]:
+    def _block(self, x: Floats, points: Floats, n: int) -> tuple[Floats, NDArray[np.bool_]]:
         offsets = x - points[:, None]
         mass = kernel_named(self.kernel)(offsets / self.h)
         weights, defined = _least_squares_weights(offsets, np.sqrt(mass), self.degree)
@@ -122,20 +124,20 @@ class Smoother:
 
 
 @cache
-def _coefficients(name: str) -> tuple[Array, Array]:
+def _coefficients(name: str) -> tuple[Floats, Floats]:
     """Return those of K and of K^2 in |u|, which are empty if K is no polynomial."""
     kernel = np.array(kernel_named(name).coefficients or ())
     return kernel, np.convolve(kernel, kernel) if len(kernel) else kernel
 
 
 @cache
-def _unit_floors(name: str, degree: int) -> Array:
+def _unit_floors(name: str, degree: int) -> Floats:
     return _boundary_eigenvalue(name, degree) * _factorials(degree + 1) ** 2
 
 
 def _least_squares_weights(
-    offsets: Array, root: Array, degree: int
-) -> tuple[Array, NDArray[np.bool_]]:
+    offsets: Floats, root: Floats, degree: int
+) -> tuple[Floats, NDArray[np.bool_]]:
     """Return W = root sum_j q_j(0) q_j, for the polynomials q_j that are orthonormal under root^2.
 
     Each row is a point. Building each q_j from x q_(j-1) avoids the powers of x, whose normal
@@ -162,11 +164,11 @@ def _least_squares_weights(
     return root * np.einsum("ji,jik->ik", at_zero, basis), defined
 
 
-def _factorials(count: int) -> Array:
+def _factorials(count: int) -> Floats:
     return np.array([factorial(j) for j in range(count)], dtype=float)
 
 
-def _least_eigenvalue(moments: Array) -> NDArray[np.floating]:
+def _least_eigenvalue(moments: Floats) -> NDArray[np.floating]:
     """Return the least eigenvalue of the matrix moments[..., i + j] / (i! j!)."""
     terms = np.arange(moments.shape[-1] // 2 + 1)
     scale = _factorials(len(terms))
@@ -178,7 +180,5 @@ def _least_eigenvalue(moments: Array) -> NDArray[np.floating]:
 def _boundary_eigenvalue(name: str, degree: int) -> float:
     """Return the least eigenvalue of the limit of B at an end point of a uniform design."""
     kernel = kernel_named(name)
-    nodes, weights = np.polynomial.legendre.leggauss(64)
-    half = min(kernel.support, 12) / 2
-    u = half * (nodes + 1)
-    return float(_least_eigenvalue(half * weights * kernel(u) @ np.vander(u, 2 * degree + 1, True)))
+    u, weights = gauss_legendre(64, end=min(kernel.support, 12))
+    return float(_least_eigenvalue(weights * kernel(u) @ np.vander(u, 2 * degree + 1, True)))

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import chebyshev, hermite_e
 
-from simstudy._numerics.parameters import require_positive, require_whole
-from simstudy.sequence.vectors import Floats
+from simstudy._numerics.arrays import Floats
+from simstudy._numerics.parameters import require_positive, whole
 
 MAX_K = 150
 
@@ -21,13 +21,6 @@ class Approximation(NamedTuple):
     points: Floats  # The K + 2 points of [0, 1] where G_K(x) - x is +error, -error, and so on.
 
 
-def checked_degree(K: float) -> int:
-    require_whole(1, K=K)
-    if K > MAX_K:
-        raise ValueError(f"K = {K} is over the limit of {MAX_K}")
-    return int(K)
-
-
 @cache
 def best_approximation(K: int) -> Approximation:
     """Find G_K by Remez exchange, moving each point by a Newton step towards its extremum.
@@ -35,7 +28,7 @@ def best_approximation(K: int) -> Approximation:
     >>> round(best_approximation(1).error, 12)
     0.125
     """
-    K = checked_degree(K)
+    K = whole("K", K, 1, MAX_K)
     degrees = np.arange(0, 2 * K + 1, 2)
     signs = (-1.0) ** np.arange(K + 2)
     # With x = cos(angle), a Chebyshev series is a cosine series. The extrema are almost evenly

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from simstudy._numerics.parameters import require_positive, require_whole
+from simstudy._numerics.parameters import require_positive, whole
 from simstudy.bounds import (
     assouad_gaussian,
     le_cam_chi2_squared,
@@ -57,7 +57,7 @@ def sparse_bound(*, n: float, sigma: float, C: float) -> float:
     from scipy.special import log_ndtr
 
     require_positive(sigma=sigma, C=C)
-    require_whole(1, n=n)
+    whole("n", n, 1)
     mu = np.minimum(C / sigma, math.sqrt(2 * math.log(n)) * np.arange(1, 21) / 20)
     z = np.linspace(-9, 9, 1801)
     overtaken = -np.expm1((n - 1.0) * log_ndtr(z + mu[:, None]))
@@ -103,14 +103,14 @@ def mean_abs_bound(*, n: float, B: float = 1.0, sigma: float = 1.0) -> float:
     The data can hardly tell the priors apart, yet their means of |theta_i| differ by twice the
     error of the best polynomial approximation to |x| (Cai and Low, 2011).
     """
-    return B**2 * hardest_priors(n, B, sigma)[1]
+    return hardest_priors(n, B, sigma)[1] * B**2
 
 
 @lru_cache(maxsize=64)
 def hardest_priors(n: float, B: float, sigma: float) -> tuple[int, float]:
     """The J whose `matching_priors` give the largest bound, and that bound in units of B^2."""
     require_positive(B=B, sigma=sigma)
-    require_whole(1, n=n)
+    whole("n", n, 1)
     if sigma < B / 5:  # The series in `_log_chi2` would need more terms.
         raise ValueError(f"the matching priors need sigma >= B / 5, but sigma / B = {sigma / B:g}")
     best, largest = 1, 0.0

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simstudy.sequence.vectors import as_runs, power_sum, resized, squared_norm
+from simstudy._numerics.arrays import squared_norm
+from simstudy.sequence.vectors import as_runs, power_sum, resized
 
 _ROUNDING = 1 + 1e-9
 

@@ -1,11 +1,14 @@
 """Estimators of the whole vector. Each returns the shape of its data, (..., coordinates)."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from simstudy._core.declare import batched
-from simstudy._numerics.parameters import require_whole
-from simstudy.sequence.vectors import Floats, resized
+from simstudy._numerics.arrays import Floats
+from simstudy._numerics.parameters import LARGEST, number, numbers, whole
+from simstudy.sequence.vectors import resized
 from simstudy.sequence.weights import sobolev_weights, stein_blocks, stein_factors
 
 
@@ -19,17 +22,12 @@ def require_coordinates(needed: float, length: float) -> None:
 
 
 def require_cutoff(cutoff: float, length: float, least: int = 0) -> None:
-    require_whole(least, cutoff=cutoff)
+    whole("cutoff", cutoff, least)
     require_coordinates(cutoff, length)
 
 
-def require_threshold(threshold: float) -> None:
-    if not threshold >= 0:
-        raise ValueError(f"threshold must be at least 0, not {threshold:g}")
-
-
 def checked_weights(weights: ArrayLike, length: float) -> Floats:
-    weights = np.asarray(weights, dtype=float)
+    weights = numbers("weights", weights, -LARGEST)
     if weights.ndim != 1:
         raise ValueError("weights must be a vector, with a number for each coordinate that is kept")
     require_coordinates(len(weights), length)
@@ -86,7 +84,7 @@ def hard_threshold(data: ArrayLike, *, threshold: float) -> Floats:
     >>> hard_threshold([-3.0, 1.0, 2.0], threshold=2).tolist()
     [-3.0, 0.0, 2.0]
     """
-    require_threshold(threshold)
+    number("threshold", threshold, 0, math.inf)
     data = np.asarray(data, dtype=float)
     return data * ((data >= threshold) | (data <= -threshold))
 
@@ -98,6 +96,6 @@ def soft_threshold(data: ArrayLike, *, threshold: float) -> Floats:
     >>> soft_threshold([-3.0, 1.0, 2.5], threshold=2).tolist()
     [-1.0, 0.0, 0.5]
     """
-    require_threshold(threshold)
+    number("threshold", threshold, 0, math.inf)
     data = np.asarray(data, dtype=float)
     return data - np.clip(data, -threshold, threshold)

@@ -8,15 +8,19 @@ from numpy.polynomial import chebyshev
 from numpy.typing import ArrayLike
 
 from simstudy._core.declare import AnyFunction, exact_risk
+from simstudy._numerics.applicability import stepping_aside
+from simstudy._numerics.arrays import squared_norm
+from simstudy._numerics.kernels import KERNELS
+from simstudy._numerics.parameters import flag, number
 from simstudy.sequence import estimators, functionals
 from simstudy.sequence.approximation import best_approximation, polynomial_variance
-from simstudy.sequence.assumptions import VECTOR_LOSSES, observing
+from simstudy.sequence.assumptions import VECTOR_LOSSES, Length, observed
 from simstudy.sequence.losses import FUNCTIONAL_LOSSES
 from simstudy.sequence.models import gaussian
-from simstudy.sequence.vectors import Floats, resized, squared_norm
+from simstudy.sequence.vectors import resized
 from simstudy.sequence.weights import sobolev_weights, stein_blocks
 
-Length = float | None
+_density = KERNELS["gaussian"]
 
 
 @exact_risk(model=gaussian, estimator=estimators.projection, loss=VECTOR_LOSSES)
@@ -24,7 +28,8 @@ def projection_risk(
     theta: Any, *, sigma: float, coordinates: Length, cutoff: int, loss: AnyFunction
 ) -> float:
     """cutoff sigma^2 + the sum of theta_i^2 past the cutoff."""
-    with observing(theta, sigma, coordinates, loss) as (truth, seen):
+    with stepping_aside():
+        truth, seen = observed(theta, sigma, coordinates, loss)
         estimators.require_cutoff(cutoff, seen.length)
     return cutoff * sigma**2 + truth.sum_of_squares(after=cutoff)
 
@@ -34,7 +39,8 @@ def linear_risk(
     theta: Any, *, sigma: float, coordinates: Length, weights: ArrayLike, loss: AnyFunction
 ) -> float:
     """The sum of sigma^2 w_i^2 + (1 - w_i)^2 theta_i^2."""
-    with observing(theta, sigma, coordinates, loss) as (truth, seen):
+    with stepping_aside():
+        truth, seen = observed(theta, sigma, coordinates, loss)
         weights = estimators.checked_weights(weights, seen.length)
         bias = (1 - weights) * resized(truth, len(weights))
     dropped = truth.sum_of_squares(after=len(weights))
@@ -53,7 +59,7 @@ def pinsker_risk(
     loss: AnyFunction,
 ) -> float:
     """The risk of a linear estimator, at Pinsker's weights."""
-    with observing(theta, sigma, coordinates, loss):
+    with stepping_aside():
         weights = sobolev_weights(sigma, s, M, stretch)
     return linear_risk(theta, sigma=sigma, coordinates=coordinates, weights=weights, loss=loss)
 
@@ -63,7 +69,8 @@ def block_james_stein_risk(
     theta: Any, *, sigma: float, coordinates: Length, loss: AnyFunction
 ) -> float:
     """The mean of Stein's unbiased risk estimate, summed over the blocks."""
-    with observing(theta, sigma, coordinates, loss) as (truth, seen):
+    with stepping_aside():
+        truth, seen = observed(theta, sigma, coordinates, loss)
         squares = (np.asarray(seen) / sigma) ** 2
     starts, sizes = stein_blocks(len(squares), sigma)
     risk = sum(map(_james_stein_risk, sizes.tolist(), np.add.reduceat(squares, starts)))
@@ -107,8 +114,9 @@ def threshold_risk(
     """The sum of the coordinates' risks, in closed form (Donoho and Johnstone, 1994)."""
     from scipy.special import ndtr
 
-    with observing(theta, sigma, coordinates, loss) as (truth, seen):
-        estimators.require_threshold(threshold)
+    with stepping_aside():
+        truth, seen = observed(theta, sigma, coordinates, loss)
+        number("threshold", threshold, 0, math.inf)
     magnitudes, counts = seen.magnitudes()
     mu, level = magnitudes / sigma, threshold / sigma
     near, far = level - mu, level + mu
@@ -121,10 +129,6 @@ def threshold_risk(
     return risk + truth.sum_of_squares(after=seen.length)
 
 
-def _density(x: Floats) -> Floats:
-    return np.exp(-(x**2) / 2) / math.sqrt(2 * math.pi)
-
-
 # For a functional, the loss at the estimator's mean is its squared bias, whichever the target.
 
 
@@ -133,7 +137,8 @@ def mean_risk(
     theta: Any, *, sigma: float, coordinates: Length, cutoff: int | None, loss: AnyFunction
 ) -> float:
     """The squared bias + sigma^2 / the number of observations used."""
-    with observing(theta, sigma, coordinates) as (truth, seen):
+    with stepping_aside():
+        truth, seen = observed(theta, sigma, coordinates)
         count = seen.length if cutoff is None else cutoff
         estimators.require_cutoff(count, seen.length, least=1)
     return float(loss(seen.head(count).sum() / count, truth)) + sigma**2 / count
@@ -154,7 +159,9 @@ def squares_risk(
     cutoff: int | None = None,
 ) -> float:
     """The squared bias + the variance, which is 2 sigma^4 + 4 sigma^2 theta_i^2 for each Y_i^2."""
-    with observing(theta, sigma, coordinates) as (truth, seen):
+    with stepping_aside():
+        truth, seen = observed(theta, sigma, coordinates)
+        flag("corrected", corrected)
         count, divisor = (seen.length, seen.length) if cutoff is None else (cutoff, 1)
         estimators.require_cutoff(count, seen.length)
         signal = seen.head(count).sum_of_squares() / divisor
@@ -168,7 +175,8 @@ def mean_abs_risk(theta: Any, *, sigma: float, coordinates: Length, loss: AnyFun
     """The squared bias + the variance, from the moments of the folded normal law."""
     from scipy.special import ndtr
 
-    with observing(theta, sigma, coordinates) as (truth, seen):
+    with stepping_aside():
+        truth, seen = observed(theta, sigma, coordinates)
         magnitudes, counts = seen.magnitudes()
     t, shares = magnitudes / sigma, counts / seen.length
     bias = 2 * (_density(t) - t * ndtr(-t))
@@ -181,7 +189,8 @@ def hermite_risk(
     theta: Any, *, sigma: float, coordinates: Length, K: int | None, B: float, loss: AnyFunction
 ) -> float:
     """The squared bias + the variance, from G_K and its derivatives at each |theta_i|."""
-    with observing(theta, sigma, coordinates) as (truth, seen):
+    with stepping_aside():
+        truth, seen = observed(theta, sigma, coordinates)
         K = functionals.hermite_degree(K, seen.length, sigma, B)
     series = best_approximation(K).series
     magnitudes, counts = seen.magnitudes()

@@ -4,10 +4,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simstudy._core.declare import batched
-from simstudy._numerics.parameters import require_positive
-from simstudy.sequence.approximation import best_degree, checked_degree, unbiased_polynomial
+from simstudy._numerics.arrays import Floats, squared_norm
+from simstudy._numerics.parameters import flag, number, require_positive, whole
+from simstudy.sequence.approximation import MAX_K, best_degree, unbiased_polynomial
 from simstudy.sequence.estimators import require_cutoff
-from simstudy.sequence.vectors import Floats, squared_norm
 
 
 @batched
@@ -33,7 +33,8 @@ def sum_of_squares(
     """
     data = np.asarray(data, dtype=float)
     require_cutoff(cutoff, data.shape[-1])
-    return squared_norm(data[..., : int(cutoff)]) - corrected * cutoff * sigma**2
+    noise = flag("corrected", corrected) * cutoff * number("sigma", sigma, 0) ** 2
+    return squared_norm(data[..., : int(cutoff)]) - noise
 
 
 @batched
@@ -66,7 +67,7 @@ def hermite(data: ArrayLike, *, K: int | None = None, sigma: float = 1.0, B: flo
 
 def hermite_degree(K: int | None, n: float, sigma: float, B: float) -> int:
     require_positive(sigma=sigma, B=B)
-    return best_degree(n, sigma / B) if K is None else checked_degree(K)
+    return best_degree(n, sigma / B) if K is None else whole("K", K, 1, MAX_K)
 
 
 def hermite_terms(data: Floats, K: int, sigma: float, B: float) -> Floats:

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simstudy._core.declare import batched
+from simstudy._numerics.arrays import Floats, squared_norm
 from simstudy.sequence.models import data_length
-from simstudy.sequence.vectors import Floats, Runs, resized, squared_norm
+from simstudy.sequence.vectors import Runs, resized
 
 
 @batched

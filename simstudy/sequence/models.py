@@ -6,9 +6,10 @@ import numpy as np
 from numpy.random import Generator
 
 from simstudy._core.declare import batched, data_size
+from simstudy._numerics.arrays import Floats
 from simstudy._numerics.noise import normal
-from simstudy._numerics.parameters import require_positive, require_whole
-from simstudy.sequence.vectors import Floats, Runs, resized
+from simstudy._numerics.parameters import require_positive, whole
+from simstudy.sequence.vectors import Runs, resized
 
 
 def data_length(theta: Any, coordinates: float | None = None) -> float:
@@ -18,7 +19,7 @@ def data_length(theta: Any, coordinates: float | None = None) -> float:
         raise ValueError("theta must be a vector of real numbers")
     if coordinates is None:
         return shape[-1]
-    require_whole(1, coordinates=coordinates)
+    whole("coordinates", coordinates, 1)
     return coordinates
 
 
@@ -39,7 +40,7 @@ def gaussian(
     """
     require_positive(sigma=sigma)
     mean = resized(theta, int(data_length(theta, coordinates)))
-    replicates = () if size is None else (size,)
+    replicates = () if size is None else (whole("size", size, 0),)
     if mean.shape[:-1] not in ((), replicates):
         raise ValueError(f"theta must be a vector, but has shape {np.shape(theta)}")
     data = normal(rng, (*replicates, mean.shape[-1]), sigma)

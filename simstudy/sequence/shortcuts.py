@@ -9,14 +9,15 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike
 
 from simstudy._core.declare import AnyFunction, NotApplicable, Sampler, checked_count, shortcut
+from simstudy._numerics.applicability import stepping_aside
+from simstudy._numerics.arrays import Floats, squared_norm
+from simstudy._numerics.parameters import flag, number
 from simstudy.sequence import estimators, functionals
-from simstudy.sequence.assumptions import VECTOR_LOSSES, observing
+from simstudy.sequence.assumptions import VECTOR_LOSSES, Length, observed
 from simstudy.sequence.losses import FUNCTIONAL_LOSSES
 from simstudy.sequence.models import gaussian
-from simstudy.sequence.vectors import MAX_WHOLE, Floats, resized, squared_norm
+from simstudy.sequence.vectors import MAX_WHOLE, resized
 from simstudy.sequence.weights import sobolev_weights, stein_blocks, stein_factors
-
-Length = float | None
 
 MAX_DRAWS = 2**24
 WEIGHT_LEVELS = 8
@@ -27,7 +28,8 @@ def projection_losses(
     theta: Any, *, sigma: float, coordinates: Length, cutoff: int, loss: AnyFunction
 ) -> Sampler:
     """Exact in distribution: sigma^2 chi2(cutoff) + the sum of theta_i^2 past the cutoff."""
-    with observing(theta, sigma, coordinates, loss) as (truth, seen):
+    with stepping_aside():
+        truth, seen = observed(theta, sigma, coordinates, loss)
         estimators.require_cutoff(cutoff, seen.length)
     shape, scale = _gamma_shape(cutoff), 2 * sigma**2
     dropped = truth.sum_of_squares(after=cutoff)
@@ -52,7 +54,8 @@ def linear_losses(
     That is exact in distribution if the weights are equal within each bin, and for Pinsker's
     weights it keeps the variance of the loss to within 1%.
     """
-    with observing(theta, sigma, coordinates, loss) as (truth, seen):
+    with stepping_aside():
+        truth, seen = observed(theta, sigma, coordinates, loss)
         weights = estimators.checked_weights(weights, seen.length)
         squared_biases = ((1 - weights) * resized(truth, len(weights))) ** 2
     variances = (sigma * weights) ** 2
@@ -87,7 +90,7 @@ def pinsker_losses(
     loss: AnyFunction,
 ) -> Sampler:
     """Exact in the mean of the loss: the shortcut of a linear estimator, at Pinsker's weights."""
-    with observing(theta, sigma, coordinates, loss):
+    with stepping_aside():
         weights = sobolev_weights(sigma, s, M, stretch)
     return linear_losses(theta, sigma=sigma, coordinates=coordinates, weights=weights, loss=loss)
 
@@ -97,7 +100,8 @@ def block_james_stein_losses(
     theta: Any, *, sigma: float, coordinates: Length, loss: AnyFunction
 ) -> Sampler:
     """Exact in distribution: for each block, a normal along theta and a chi-square across it."""
-    with observing(theta, sigma, coordinates, loss) as (truth, seen):
+    with stepping_aside():
+        truth, seen = observed(theta, sigma, coordinates, loss)
         squares = (np.asarray(seen) / sigma) ** 2
     starts, sizes = stein_blocks(len(squares), sigma)
     norms, shapes = np.sqrt(np.add.reduceat(squares, starts)), (sizes - 1) / 2
@@ -130,8 +134,9 @@ def threshold_losses(
     """Exact in distribution: draws the signal, and only that noise which passes the threshold."""
     from scipy.special import ndtr, ndtri
 
-    with observing(theta, sigma, coordinates, loss) as (truth, seen):
-        estimators.require_threshold(threshold)
+    with stepping_aside():
+        truth, seen = observed(theta, sigma, coordinates, loss)
+        number("threshold", threshold, 0, math.inf)
     is_signal = seen.values != 0
     zeros = checked_count(seen.counts[~is_signal].sum())
     tail = float(ndtr(-threshold / sigma))
@@ -154,7 +159,8 @@ def threshold_losses(
 @shortcut(model=gaussian, estimator=functionals.mean)
 def mean_estimates(theta: Any, *, sigma: float, coordinates: Length, cutoff: int | None) -> Sampler:
     """Exact in distribution: a mean of normals is normal."""
-    with observing(theta, sigma, coordinates) as (_, seen):
+    with stepping_aside():
+        _, seen = observed(theta, sigma, coordinates)
         count = seen.length if cutoff is None else cutoff
         estimators.require_cutoff(count, seen.length, least=1)
     centre, spread = seen.head(count).sum() / count, sigma / math.sqrt(_resolvable(count))
@@ -166,7 +172,9 @@ def squares_estimates(
     theta: Any, *, sigma: float, coordinates: Length, corrected: bool, cutoff: int | None = None
 ) -> Sampler:
     """Exact in distribution: the sum of m squares is (|theta| + sigma Z)^2 + sigma^2 chi2(m-1)."""
-    with observing(theta, sigma, coordinates) as (_, seen):
+    with stepping_aside():
+        _, seen = observed(theta, sigma, coordinates)
+        flag("corrected", corrected)
         count, divisor = (seen.length, seen.length) if cutoff is None else (cutoff, 1)
         estimators.require_cutoff(count, seen.length)
         norm = math.sqrt(seen.head(count).sum_of_squares()) / sigma
@@ -191,7 +199,8 @@ def hermite_losses(
     That law shares the normal's moments up to order 8K + 1, and the squared loss is a polynomial
     of degree 8K. One multinomial draw counts how often each node meets each value of |theta_i|.
     """
-    with observing(theta, sigma, coordinates) as (truth, seen):
+    with stepping_aside():
+        truth, seen = observed(theta, sigma, coordinates)
         K = functionals.hermite_degree(K, seen.length, sigma, B)
     magnitudes, counts = seen.magnitudes()
     numbers = len(magnitudes) * (4 * K + 1)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from simstudy._core.declare import Between, worst_over
-from simstudy._numerics.parameters import require_positive, require_whole
+from simstudy._numerics.parameters import number, require_positive, whole
 from simstudy.sequence.approximation import matching_priors
 from simstudy.sequence.bounds import hardest_priors
 from simstudy.sequence.vectors import MAX_WHOLE, Runs, power_sum
@@ -14,7 +14,7 @@ from simstudy.sequence.weights import sobolev_weights
 
 def spike(*, length: float, height: float, position: int = 1) -> Runs:
     """One entry of the given height among zeros. Positions count from 1."""
-    return _block(position, position, height, length)
+    return _block(position, position, number("height", height), length)
 
 
 def sobolev_spike(*, position: int, length: float, s: float, M: float) -> Runs:
@@ -29,8 +29,10 @@ def spike_positions(*, cutoff: int, length: float) -> list[int]:
     >>> spike_positions(cutoff=2, length=8)
     [1, 2, 3, 4, 8]
     """
-    require_whole(1, length=length)
-    return sorted({int(cutoff) + 1, *(2**power for power in range(int(length).bit_length()))})
+    whole("length", length, 1)
+    return sorted(
+        {whole("cutoff", cutoff, 0) + 1, *(2**power for power in range(int(length).bit_length()))}
+    )
 
 
 @worst_over(
@@ -42,9 +44,9 @@ def sobolev_block(*, last: int, width: float, length: float, s: float, M: float)
     There are last^width of them, so width 0 is a spike, which is hardest for a linear estimator,
     and width 1 is flat from the first coordinate on.
     """
-    require_positive(s=s, M=M, last=last)
-    if not 0 <= width <= 1:
-        raise ValueError(f"width must lie between 0 and 1, not {width:g}")
+    require_positive(s=s, M=M)
+    whole("last", last, 1)
+    number("width", width, 0, 1)
     first = last + 1 - round(last**width)
     return _block(first, last, math.sqrt(M / power_sum(first, last, 2 * s)), length)
 
@@ -79,31 +81,31 @@ def sparse_spikes(*, amplitude: float, n: float, sigma: float, C: float, spikes:
 
     Their height is `amplitude` times sigma sqrt(2 log n), and at most C.
     """
-    height = min(C, abs(amplitude) * _universal_threshold(n, sigma, C))
-    require_whole(1, spikes=spikes)
+    height = min(C, abs(number("amplitude", amplitude)) * _universal_threshold(n, sigma, C))
+    whole("spikes", spikes, 1)
     return _block(1, spikes, math.copysign(height, amplitude), n)
 
 
 def _universal_threshold(n: float, sigma: float, C: float) -> float:
-    require_whole(2, n=n)
+    whole("n", n, 2)
     require_positive(sigma=sigma, C=C)
     return sigma * math.sqrt(2 * math.log(n))
 
 
 def constant(*, n: float, value: float, alternating: bool = False) -> Runs:
     """The same value n times, or with `alternating` the value and its negative in turn."""
-    require_whole(1, n=n)
-    return Runs([value], [n], alternating)
+    whole("n", n, 1)
+    return Runs([number("value", value)], [n], alternating)
 
 
 @worst_over(lambda B: {"first": Between(-B, B), "second": Between(-B, B), "share": Between(0, 1)})
 def two_levels(*, first: float, second: float, share: float, n: float, B: float) -> Runs:
     """The worst case over |theta_i| <= B: a share of the entries is `first`, the rest `second`."""
-    require_whole(1, n=n)
-    if not (max(abs(first), abs(second)) <= B and 0 <= share <= 1):
-        raise ValueError("first and second must lie between -B and B, and share between 0 and 1")
-    count = round(share * n)
-    return Runs([first, second], [count, n - count])
+    whole("n", n, 1)
+    B, count = number("B", B, 0), round(number("share", share, 0, 1) * n)
+    return Runs(
+        [number("first", first, -B, B), number("second", second, -B, B)], [count, n - count]
+    )
 
 
 def moment_matching(*, parity: int, n: float, B: float = 1.0, sigma: float = 1.0) -> Runs:
@@ -111,16 +113,16 @@ def moment_matching(*, parity: int, n: float, B: float = 1.0, sigma: float = 1.0
 
     Parity 0 takes the even points of the best approximation to |x|, and parity 1 the odd points.
     """
-    if parity not in (0, 1):
-        raise ValueError(f"parity must be 0 or 1, not {parity}")
+    parity = whole("parity", parity, 0, 1)
     points, weights = matching_priors(hardest_priors(n, B, sigma)[0])
-    shares = np.cumsum(weights[int(parity) :: 2])
+    shares = np.cumsum(weights[parity::2])
     counts = np.diff(np.round(n * (shares / shares[-1])), prepend=0)
-    return Runs(B * points[int(parity) :: 2], counts, alternating=True)
+    return Runs(B * points[parity::2], counts, alternating=True)
 
 
 def _block(first: float, last: float, height: float, length: float) -> Runs:
-    require_whole(1, position=first, length=length)
+    whole("position", first, 1)
+    whole("length", length, 1)
     if last > length:
         raise ValueError(
             f"position {last:.0f} lies past the end of a vector of length {length:.0f}"

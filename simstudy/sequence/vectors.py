@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-Floats = NDArray[np.float64]
+from simstudy._numerics.arrays import Floats, padded, read_only, real_array
+from simstudy._numerics.parameters import flag
 
 MAX_ARRAY_LENGTH = 2**30
 MAX_WHOLE = 2**53
@@ -40,7 +41,7 @@ class Runs:
             raise ValueError("a vector needs a whole, positive number of coordinates")
         object.__setattr__(self, "values", values[counts > 0])
         object.__setattr__(self, "counts", counts[counts > 0])
-        object.__setattr__(self, "alternating", alternating)
+        object.__setattr__(self, "alternating", flag("alternating", alternating))
 
     @cached_property
     def edges(self) -> Floats:
@@ -90,8 +91,7 @@ class Runs:
         array = np.repeat(self.values, self.counts.astype(np.intp))
         if self.alternating:
             array[1::2] *= -1
-        array.flags.writeable = False
-        return array
+        return read_only(array)
 
 
 def as_runs(theta: Any) -> Runs:
@@ -108,23 +108,13 @@ def resized(vectors: Any, length: int) -> Floats:
     """Cut the last axis to `length`, or continue it with zeros."""
     if isinstance(vectors, Runs):
         return _head_array(vectors, length)
-    array = np.asarray(vectors, dtype=float)
-    if length <= array.shape[-1]:
-        return array[..., :length]
-    longer = np.zeros((*array.shape[:-1], length))
-    longer[..., : array.shape[-1]] = array
-    return longer
+    return padded(real_array(vectors, "theta"), length)
 
 
 @lru_cache(maxsize=2)
 def _head_array(runs: Runs, length: int) -> Floats:
     """Cached, since the model and the loss ask for the same array in each replicate."""
     return np.asarray(runs.head(length))
-
-
-def squared_norm(vectors: Floats) -> Floats:
-    """The sum of squares along the last axis."""
-    return np.vecdot(vectors, vectors)
 
 
 def power_sum(first: float, last: float, power: float) -> float:

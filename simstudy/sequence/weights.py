@@ -4,10 +4,10 @@ import math
 from functools import lru_cache
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from simstudy._numerics.arrays import Floats, Indices, read_only, real_array
 from simstudy._numerics.parameters import require_positive
-from simstudy.sequence.vectors import Floats
 
 MAX_WEIGHTS = 2**24
 
@@ -18,7 +18,7 @@ def pinsker_level(b: ArrayLike, *, sigma: float, M: float) -> float:
     It is the least of (M / sigma^2 + sum b_i^2) / sum b_i over the sets of the k smallest b_i.
     """
     require_positive(sigma=sigma, M=M)
-    b = np.asarray(b, dtype=float)
+    b = real_array(b, "b")
     if b.ndim != 1 or not (np.isfinite(b).all() and (b >= 0).all() and b.any()):
         raise ValueError("b must be a vector of finite numbers, none negative and not all zero")
     b = np.sort(b[b > 0])
@@ -33,7 +33,7 @@ def pinsker_weights(b: ArrayLike, *, sigma: float, M: float) -> Floats:
     >>> pinsker_weights([1, 2, 5], sigma=1, M=7).tolist()
     [0.75, 0.5, 0.0]
     """
-    return np.maximum(1 - np.asarray(b) / pinsker_level(b, sigma=sigma, M=M), 0)
+    return np.maximum(1 - real_array(b, "b") / pinsker_level(b, sigma=sigma, M=M), 0)
 
 
 @lru_cache(maxsize=8)
@@ -44,9 +44,7 @@ def sobolev_weights(sigma: float, s: float, M: float, stretch: float = 1.0) -> F
     about = (M * (s + 1) * (2 * s + 1) / (s * sigma**2)) ** (1 / (2 * s + 1))
     level = pinsker_level(_powers(1.1 * about + 3, s), sigma=sigma, M=M) * stretch
     weights = 1 - _powers(level ** (1 / s) + 1, s) / level
-    weights = weights[weights > 0]
-    weights.flags.writeable = False
-    return weights
+    return read_only(weights[weights > 0])
 
 
 def _powers(count: float, s: float) -> Floats:
@@ -59,7 +57,7 @@ def _powers(count: float, s: float) -> Floats:
 
 
 @lru_cache(maxsize=8)
-def stein_blocks(length: int, sigma: float) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+def stein_blocks(length: int, sigma: float) -> tuple[Indices, Indices]:
     """The first index (from 0) and the size of each weakly geometric block.
 
     The block that starts at coordinate a has size max(4, ceil(a / max(1, log(1 / sigma)))).
@@ -72,7 +70,7 @@ def stein_blocks(length: int, sigma: float) -> tuple[NDArray[np.intp], NDArray[n
     return np.array(edges[:-1]), np.diff(edges)
 
 
-def stein_factors(squared_norms: Floats, sizes: NDArray[np.intp]) -> Floats:
+def stein_factors(squared_norms: Floats, sizes: Indices) -> Floats:
     """(1 - (d - 2)_+ / |Y|^2)_+ for blocks of size d, with Y in units of sigma."""
     excess = np.maximum(sizes - 2, 0)
     return 1 - excess / np.maximum(squared_norms, np.maximum(excess, 1))

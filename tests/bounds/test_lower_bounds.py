@@ -195,7 +195,7 @@ def test_extreme_arguments():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: bounds.le_cam_tv(1, 1.5), r"tv must lie in \[0, 1\], got 1.5"),
+        (lambda: bounds.le_cam_tv(1, 1.5), r"tv must lie in \[0, 1\], not 1.5"),
         (lambda: bounds.le_cam_tv(1, 0.5, power=0.5), "power must lie in"),
         (lambda: bounds.le_cam_tv(-1, 0.5), "separation must lie in"),
         (lambda: bounds.le_cam_chi2_squared(1, math.nan), "log1p_chi2 must lie in"),

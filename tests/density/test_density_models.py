@@ -8,8 +8,9 @@ from scipy import integrate, stats
 
 from simstudy import density
 from simstudy._core.declare import mark_of
+from simstudy._numerics.quadrature import midpoints
 from simstudy.density import FourierSeries, Histogram, Wave
-from simstudy.density.functions import as_density, midpoints
+from simstudy.density.functions import as_density
 
 SERIES = FourierSeries(np.array([0.1 + 0.2j, 0, -0.15j, 0.05]))
 FORMS = [Wave(1.0, 3), Wave(-0.4, 1), SERIES, np.array([0.0, 2.5, 0.5]), lambda x: 3 * x**2]

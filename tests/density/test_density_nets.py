@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 from simstudy import density
+from simstudy._numerics.quadrature import midpoints
 from simstudy.density import nets
-from simstudy.density.functions import midpoints
 from simstudy.density.tree import tree_net
 
 

@@ -32,7 +32,7 @@ def test_covariance_estimators_name_what_is_wrong():
         highdim.sample_covariance([1.0, 2.0])
     with pytest.raises(ValueError, match="NaN"):
         highdim.sample_covariance([[1.0, np.nan], [0.0, 1.0]])
-    with pytest.raises(ValueError, match="threshold must be at least 0"):
+    with pytest.raises(ValueError, match="threshold must lie in"):
         highdim.threshold_covariance(np.eye(2), threshold=np.nan)
 
 

@@ -212,9 +212,9 @@ def test_solvers_name_what_is_wrong_with_the_tuning():
     data = problem(8, 10, 5)
     with pytest.raises(ValueError, match="s must be a whole number"):
         best_subset(data, s=1.5)
-    with pytest.raises(ValueError, match="budget must be positive"):
+    with pytest.raises(ValueError, match="budget must lie in"):
         best_subset(data, s=1, budget=np.nan)
-    with pytest.raises(ValueError, match="penalty must be at least 0"):
+    with pytest.raises(ValueError, match="penalty must lie in"):
         lasso(data, penalty=-1)
 
 

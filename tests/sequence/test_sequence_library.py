@@ -288,7 +288,11 @@ def test_ellipsoid_bounds_lie_under_a_risk_that_is_attained(sigma, s, M):
         (sequence.sobolev_spike, {"position": 1, "length": 4, "s": 1, "M": -1}, "M must be"),
         (sequence.pinsker_profile, {"sigma": 1e-9, "s": 0.1, "M": 1}, "over the limit"),
         (sequence.sparse_spikes, {"amplitude": 1, "n": 1, "sigma": 1, "C": 1}, "n must be"),
-        (sequence.two_levels, {"first": 2, "second": 0, "share": 1, "n": 3, "B": 1}, "between"),
+        (
+            sequence.two_levels,
+            {"first": 2, "second": 0, "share": 1, "n": 3, "B": 1},
+            "first must lie in",
+        ),
         (sequence.moment_matching, {"parity": 2, "n": 100}, "parity must be"),
         (sequence.mean_abs_bound, {"n": 100, "B": 6}, "need sigma"),
         (sequence.pinsker_weights, {"b": [1, -1], "sigma": 1, "M": 1}, "none negative"),

@@ -171,7 +171,7 @@ def test_steps_aside_for_a_theta_that_is_no_vector(kind, name, theta):
         (sequence.mean, {"cutoff": 0}, sequence.loss_for_mean, None, "at least 1"),
         (sequence.mean, {}, sequence.loss_for_mean, 0, "coordinates must be"),
         (sequence.hermite, {"K": 0}, sequence.loss_for_mean_abs, None, "K must be"),
-        (sequence.hermite, {"K": 10**9}, sequence.loss_for_mean_abs, None, "over the limit"),
+        (sequence.hermite, {"K": 10**9}, sequence.loss_for_mean_abs, None, "from 1 to 150"),
     ],
 )
 def test_steps_aside_where_the_full_path_refuses(estimator, tuning, loss, coordinates, message):
