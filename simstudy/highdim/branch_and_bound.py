@@ -20,10 +20,8 @@ from simstudy._numerics.arrays import Floats, Indices
 from simstudy.highdim.kernels import (
     DEPENDENT,
     compiled,
-    complete_gram,
     dot,
     forward_solve,
-    least_squares,
 )
 
 # Stands for an infinite weight. Multiples of it keep such columns in the order of their gains.
@@ -156,19 +154,6 @@ def search(
             depth += 1
             counts[depth], explained[depth] = passed, reached
     return supports, True
-
-
-@compiled
-def search_and_refit(
-    columns: Floats, responses: Floats, norms: Floats, s: int, budget: float
-) -> tuple[Floats, bool]:
-    """Do all of `best_subset` in one call, given the unit columns as rows."""
-    p, n = columns.shape
-    gram = columns @ columns.T if s > 1 else np.eye(p)  # A single column needs no products.
-    coherence = complete_gram(gram, np.ones(p))
-    supports, finished = search(gram, coherence, responses @ columns.T, n, s, budget)
-    chosen = columns[supports.ravel()].reshape(len(supports), s, n)
-    return least_squares(chosen, supports, responses, norms, p), finished
 
 
 @compiled

@@ -10,8 +10,6 @@ from simstudy._numerics.parameters import number
 from simstudy.highdim.design import Design, checked_responses, unit_rows
 
 _FIRST_COLUMNS = 32
-# With so few columns, the whole Gram matrix costs less than picking some of them out.
-_FEW_COLUMNS = 256
 
 
 def lasso(data: Any, *, penalty: float) -> Floats:
@@ -30,20 +28,8 @@ def lasso(data: Any, *, penalty: float) -> Floats:
     design = Design.of(x)
     responses, norms, shape = checked_responses(y, design.n)
     limits = [design.n * penalty / norm for norm in norms.tolist()]
-    whole = design.p <= min(design.n, _FEW_COLUMNS) and design.scaled[0] is design.x
-    estimates = (_fit_on_gram if whole else _fit_on_working_sets)(design, responses, limits)
+    estimates = _fit_on_working_sets(design, responses, limits)
     return (estimates * norms[:, None]).reshape(*shape, design.p)
-
-
-def _fit_on_gram(design: Design, responses: Floats, limits: list[float]) -> Floats:
-    from simstudy.highdim.active_set import solve
-
-    gram, inverse_norms = design.gram[0], design.scaled[1]
-    fits = np.zeros((len(responses), design.p))
-    factor, active = np.empty_like(gram), np.empty(design.p, np.intp)
-    for fit, products, limit in zip(fits, design.products(responses), limits, strict=True):
-        solve(gram, products, limit * inverse_norms, fit, factor, active, 0)
-    return fits * inverse_norms
 
 
 def _fit_on_working_sets(design: Design, responses: Floats, limits: list[float]) -> Floats:

@@ -11,9 +11,8 @@ from simstudy._numerics.parameters import number, whole
 from simstudy.highdim.design import Design, checked_responses, unit_rows
 
 DEFAULT_BUDGET = 2e9
-# Multiplications in a Gram matrix, below which it costs less than the calls to NumPy around it,
-# and less than avoiding it.
-_TINY_GRAM, _SMALL_GRAM = 2e5, 2e6
+# Multiplications in a Gram matrix, below which it costs less than avoiding it.
+_SMALL_GRAM = 2e6
 _BLOCK = 256
 
 
@@ -38,31 +37,18 @@ def best_subset(data: Any, *, s: int, budget: float = DEFAULT_BUDGET) -> Floats:
     design = Design.of(x)
     responses, norms, shape = checked_responses(y, design.n)
     budget = number("budget", budget, 1, math.inf)
-    estimates = _best_fits(design, responses, norms, _size(s, design), budget)
-    if estimates is None:
+    supports = _best_supports(design, design.products(responses), _size(s, design), budget)
+    if supports is None:
         raise TooLarge(
             f"best_subset cannot finish s = {s} of p = {design.p} columns with n = {design.n} "
             f"within its budget of {budget:.3g} steps; use the approximate solver "
             "highdim.forward_swaps, or raise `budget`"
         )
-    return estimates.reshape(*shape, design.p)
+    return design.refit(supports, responses, norms).reshape(*shape, design.p)
 
 
 def _size(s: int, design: Design) -> int:
     return min(whole("s", s, 0), design.n, design.p)
-
-
-def _best_fits(
-    design: Design, responses: Floats, norms: Floats, s: int, budget: float
-) -> Floats | None:
-    if s > 0 and design.n * design.p**2 <= _TINY_GRAM:
-        from simstudy.highdim.branch_and_bound import search_and_refit
-
-        columns, scales = unit_rows(design.x.T, "x")
-        fits, finished = search_and_refit(columns, responses, norms, s, budget)
-        return fits / scales if finished else None
-    supports = _best_supports(design, design.products(responses), s, budget)
-    return None if supports is None else design.refit(supports, responses, norms)
 
 
 def _best_supports(design: Design, products: Floats, s: int, budget: float) -> Indices | None:

@@ -6,7 +6,6 @@ leading axes are replicates.
 
 from __future__ import annotations
 
-from functools import lru_cache
 from math import sqrt
 from typing import Any
 
@@ -24,9 +23,6 @@ from simstudy.regression.models import (
     distinct_designs,
     is_equispaced,
 )
-
-# For so few frequencies, a matrix product on runs of this many values is faster than the FFT.
-_FEW_FREQUENCIES, _RUN = 32, 128
 
 
 def white_noise_to_regression(increments: ArrayLike, *, n: int) -> Sample:
@@ -100,16 +96,4 @@ def sequence_to_white_noise(
 
 def _transform(values: Floats, m: int, start: float) -> Complexes:
     """Return sum_i values_i exp(-2 pi i k x_i) for k = 0..m, at x_i = (start + i) / count."""
-    count = values.shape[-1]
-    if m > _FEW_FREQUENCIES or count % _RUN:
-        return np.fft.rfft(values)[..., : m + 1] * delay(np.arange(m + 1), start / count)
-    within, between = _turns(count, m, start)
-    runs = (values.reshape(-1, _RUN) @ within).view(complex)
-    return np.einsum("...rk,rk->...k", runs.reshape(*values.shape[:-1], *between.shape), between)
-
-
-@lru_cache(maxsize=4)
-def _turns(count: int, m: int, start: float) -> tuple[Floats, Complexes]:
-    """Split exp(-2 pi i k x_i) into a factor for the place in a run, and one for the run."""
-    within = delay(np.arange(m + 1), (start + np.arange(_RUN)[:, None]) / count)
-    return within.view(float), delay(np.arange(m + 1), np.arange(0, count, _RUN)[:, None] / count)
+    return np.fft.rfft(values)[..., : m + 1] * delay(np.arange(m + 1), start / values.shape[-1])

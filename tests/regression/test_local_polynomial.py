@@ -181,7 +181,7 @@ def test_a_batch_gives_what_its_replicates_give(model, points):
         (([1, 2], [1, 2]), {"h": 0}, "bandwidth h must be positive"),
         (([1, 2], [1, 2]), {"h": 1, "degree": 1.5}, "degree must be a whole number"),
         (([1, 2], [1, 2]), {"h": 1, "kernel": "box"}, "no kernel 'box'"),
-        (([1, 2], [1, 2]), {"h": 1, "guard": -1}, "guard must be"),
+        (([1, 2], [1, 2]), {"h": 1, "guard": -1}, "guard must lie"),
         (([1, 2], [1, np.nan]), {"h": 1}, "must be finite"),
         (([1, 2], [1, 2, 3]), {"h": 1}, "equally long"),
         (([], []), {"h": 1}, "equally long"),

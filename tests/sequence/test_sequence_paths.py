@@ -166,7 +166,7 @@ def test_steps_aside_for_a_theta_that_is_no_vector(kind, name, theta):
         (sequence.linear, {"weights": 0.5}, DISTANCE, None, "must be a vector"),
         (sequence.pinsker, {"sigma": SIGMA, "s": 1, "M": 1e6}, DISTANCE, None, "data have 40"),
         (sequence.pinsker, {"sigma": SIGMA, "s": 0, "M": 1}, DISTANCE, None, "s must be positive"),
-        (sequence.soft_threshold, {"threshold": -1}, DISTANCE, None, "threshold must be"),
+        (sequence.soft_threshold, {"threshold": -1}, DISTANCE, None, "threshold must lie"),
         (sequence.sum_of_squares, {"cutoff": 41}, sequence.loss_for_mean, None, "uses 41"),
         (sequence.mean, {"cutoff": 0}, sequence.loss_for_mean, None, "at least 1"),
         (sequence.mean, {}, sequence.loss_for_mean, 0, "coordinates must be"),
