@@ -49,9 +49,8 @@ def draw_candidates(results: RunRecords) -> Figure | None:
     ranked = sorted((turn, i) for i, own in enumerate(turns) for turn in range(len(own)))
     shown = [list(turns)[index][turn] for turn, index in ranked[:_MOST_PANELS]]
     with layout.styled():
-        page, notes = PanelGrid(), set()
-        for contest in shown:
-            cell = page.add()
+        page, notes = PanelGrid(len(shown)), set()
+        for cell, contest in zip(page.cells, shown, strict=True):
             notes |= _fill(cell, contest, results)
             title = layout.series_label(contest.series, has_several_losses(results))
             cell.axes[0].set_title(title, y=1)

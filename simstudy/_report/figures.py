@@ -38,38 +38,36 @@ def draw_rates(results: RunRecords) -> Figure:
     with layout.styled():
         panels, cuts = panels_of(results)
         looks = layout.looks(results, [n.series.estimator for p in panels for n in p.lines])
-        page, with_loss = PanelGrid(), has_several_losses(results)
-        above, below, notes = 0.0, 0.0, set()
-        for panel in panels:
-            cell = page.add(with_ratio=panel.has_ratio)
-            below = max(below, _set_x_axis(cell, panel))
+        page = PanelGrid(len(panels), [i for i, panel in enumerate(panels) if panel.has_ratio])
+        notes = set()
+        for cell, panel in zip(page.cells, panels, strict=True):
+            _set_x_axis(cell, panel)
             notes |= _fill(cell, panel, looks)
-            own = _name_grid_points(cell.axes[0], panel)
-            _set_titles(cell, panel, with_loss, lift=own)
-            above = max(above, own)
+            _name_grid_points(cell.axes[0], panel)
+            _set_titles(cell, panel, has_several_losses(results))
         cuts += sorted(notes - set(explained(notes)))
         joint = [_JOINT] * any(panel.held for panel in panels)
-        return page.finish(explained(notes) + joint + cuts, above=above, below=below)
+        return page.finish(explained(notes) + joint + cuts)
 
 
-def _set_x_axis(cell: Slot, panel: Panel) -> float:
+def _set_x_axis(cell: Slot, panel: Panel) -> None:
     axes, x = cell.axes[-1], np.concatenate([line.x for line in panel.lines])
     axes.set_xlabel(formula(panel.along))
     if panel.categories:
-        return layout.name_ticks(axes, panel.categories)
-    set_x_scale(axes, x, logarithmic=True if panel.has_ratio else None)
-    return 0.0
+        layout.name_ticks(axes, panel.categories)
+    else:
+        set_x_scale(axes, x, logarithmic=True if panel.has_ratio else None)
 
 
-def _name_grid_points(axes: Axes, panel: Panel) -> float:
-    """Above an axis such as log(n), show n itself. Return the inches that this takes."""
+def _name_grid_points(axes: Axes, panel: Panel) -> None:
+    """Above an axis such as log(n), show n itself."""
     line = max(panel.lines, key=lambda each: len(each.x))
     points = [row.point for row in line.rows]
     moving = [name for name in points[0] if name not in panel.setting]
     if len(moving) != 1 or moving[0] == panel.along or not panel.has_ratio or panel.held:
-        return 0.0
+        return
     if len(points) < 2 or not all(is_number(point[moving[0]]) for point in points):
-        return 0.0
+        return
     kept, logs = [0], np.log(line.x)
     for index in range(1, len(points)):
         if logs[index] - logs[kept[-1]] > np.ptp(logs) / 6.5:
@@ -78,10 +76,9 @@ def _name_grid_points(axes: Axes, panel: Panel) -> float:
     top.set_ticks(line.x[kept], [layout.value_label(points[i][moving[0]]) for i in kept])
     top.minorticks_off()
     top.set_xlabel(formula(moving[0]))
-    return 0.36
 
 
-def _set_titles(cell: Slot, panel: Panel, with_loss: bool, lift: float) -> None:
+def _set_titles(cell: Slot, panel: Panel, with_loss: bool) -> None:
     first = panel.lines[0]
     quantity = "risk" if first.series.summary == "mean" else first.series.summary
     parts = [label(panel.loss) * with_loss, layout.setting_label(panel.setting)]
@@ -98,7 +95,9 @@ def _set_titles(cell: Slot, panel: Panel, with_loss: bool, lift: float) -> None:
             for term, value in panel.held.items()
         }
         parts.append(f"at {layout.setting_label(middles)}")
-    cell.axes[0].set_title(", ".join(filter(None, parts)), y=1, pad=6 + 72 * lift)
+    # Without a `y`, matplotlib measures the axes at each drawing to lift the title over them.
+    lift = None if cell.axes[0].child_axes else 1
+    cell.axes[0].set_title(", ".join(filter(None, parts)), y=lift)
     cell.axes[0].set_ylabel(name)
     for ratio in cell.axes[1:]:
         ratio.set_ylabel(f"{quantity} ÷ rate")

@@ -7,7 +7,7 @@ import logging
 import math
 import textwrap
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import cycle
@@ -18,14 +18,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
-from matplotlib.transforms import Bbox, BboxTransformTo, ScaledTranslation, Transform
+from matplotlib.transforms import Bbox, ScaledTranslation, Transform
 
 from simstudy._core.records import RiskSeries, RunRecords, Values
-from simstudy._core.study import show
-from simstudy._report.scales import power_tex
+from simstudy._core.study import is_number, show
 from simstudy._report.typeset import formula_tex, is_valid_math, typeset
 
 # The first six are from Okabe and Ito's palette, and the others from Tol's muted one.
@@ -68,7 +68,6 @@ _STYLE = {
     "legend.fontsize": 9,
     "legend.frameon": False,
     "legend.borderpad": 0,
-    "legend.borderaxespad": 0,
     "legend.labelspacing": 0.35,
     "legend.handletextpad": 0.6,
     "lines.linewidth": 1.1,
@@ -82,7 +81,7 @@ _METADATA: dict[str, dict[str, Any]] = {
     "svg": {"Date": None, "Creator": None, "Format": None, "Type": None},
 }
 _DOTS_PER_INCH = 200
-_LEFT, _RIGHT, _GAP = 0.8, 0.15, 0.1  # Inches.
+_AXIS_ROOM = 0.8  # Inches for the labels and the title about a panel.
 _LONGEST_LABEL = 48
 
 Entry = tuple[Line2D, str]
@@ -99,6 +98,7 @@ def styled() -> Iterator[None]:
         np.errstate(all="ignore"),
     ):
         warnings.filterwarnings("ignore", "Glyph .* missing")
+        warnings.filterwarnings("ignore", category=DeprecationWarning)  # Among the libraries.
         yield
 
 
@@ -137,11 +137,13 @@ def value_label(value: Any) -> str:
     text = show(value)
     if isinstance(value, bool | str):
         return label(text)
-    return (
-        f"${power_tex(value)}$"
-        if "e" in text or text in ("1000", "10000", "100000")
-        else minus(text)
+    digits, _, power = (f"{value:.0e}" if text in ("1000", "10000", "100000") else text).partition(
+        "e"
     )
+    if not power or not is_number(value):
+        return minus(text)
+    factor = "" if digits == "1" else rf"{digits}{{\times}}"
+    return f"${factor}10^{{{int(power)}}}$".replace("-", "{-}")
 
 
 def setting_label(setting: Values) -> str:
@@ -170,114 +172,107 @@ class Slot:
 
 
 class PanelGrid:
-    """A grid of cells, laid out in inches. Legends stand outside, so that they hide no data.
+    """Cells in rows, placed by matplotlib's constrained layout. Legends hide no data."""
 
-    matplotlib's own layout engines would draw everything twice for each file.
-    """
-
-    def __init__(self) -> None:
+    def __init__(self, count: int, with_ratio: Collection[int] = ()) -> None:
+        """The cells whose indices are in `with_ratio` get a second, lower pair of axes."""
         self.figure = Figure(dpi=_DOTS_PER_INCH)
-        self._renderer = FigureCanvasAgg(self.figure).get_renderer()
+        FigureCanvasAgg(self.figure)
+        self._columns = count if count <= 3 else 2 if count == 4 else 3
+        self._rows = math.ceil(count / self._columns)
+        self._width, heights = (3.3, [2.5, 1.05]) if count == 1 else (2.5, [2.05, 0.9])
+        heights = heights if with_ratio else heights[:1]
+        self._height = sum(heights)
+        grid = self.figure.add_gridspec(
+            self._rows * len(heights), self._columns, height_ratios=heights * self._rows
+        )
         self.cells: list[Slot] = []
+        for index in range(count):
+            top, column = index // self._columns * len(heights), index % self._columns
+            depth = 1 if index in with_ratio else len(heights)
+            axes = [self.figure.add_subplot(grid[top : top + depth, column])]
+            if index in with_ratio:
+                axes.append(self.figure.add_subplot(grid[top + 1, column], sharex=axes[0]))
+                axes[0].tick_params(labelbottom=False)
+            self.cells.append(Slot(axes))
 
-    def add(self, *, with_ratio: bool = False) -> Slot:
-        axes = [self.figure.add_axes((0, 0, 1, 1))]
-        if with_ratio:
-            axes.append(self.figure.add_axes((0, 0, 1, 1), sharex=axes[0]))
-            axes[0].tick_params(labelbottom=False)
-        self.cells.append(Slot(axes))
-        return self.cells[-1]
-
-    def finish(self, notes: Sequence[str], *, above: float = 0.0, below: float = 0.0) -> Figure:
-        """`above` and `below` are extra inches for a second x axis, and for slanted ticks."""
-        count = len(self.cells)
-        columns = count if count <= 3 else 2 if count == 4 else 3
+    def finish(self, notes: Sequence[str]) -> Figure:
+        """Add the legends and the notes, and give the figure the size that its panels need."""
+        figure = self.figure
+        if len(self.cells) > 3:  # In a large figure they take a fifth of the drawing time.
+            for axes in figure.axes:
+                axes.minorticks_off()
         # A legend that serves all cells stands once, on the right. Others stand under their cells.
         is_shared = len({tuple(text for _, text in cell.entries) for cell in self.cells}) == 1
-        beside = self._legend(self.cells[0]) if is_shared else None
-        legends = [None if is_shared else self._legend(cell) for cell in self.cells]
-        sizes = [self._inches(legend) for legend in legends]
-        titles = [self._inches(cell.axes[0].title)[0] - _RIGHT for cell in self.cells]
-        width, heights = (3.3, (2.5, 1.05)) if count == 1 else (2.5, (2.05, 0.9))
-        width = max(width, *titles, *(size[0] - _LEFT / 2 for size in sizes))
-        above += 0.32 if any(cell.axes[0].get_title() for cell in self.cells) else 0.14
-        below += 0.52
-        step, top = _LEFT + width + _RIGHT, 0.0
-
-        # The figure's height is not yet known, so all is placed in inches from its top left corner.
-        inches = self.figure.dpi_scale_trans + ScaledTranslation(
-            0, 1, BboxTransformTo(self.figure.bbox)
-        )
-        boxes = []
-        for start in range(0, count, columns):
-            row = range(start, min(start + columns, count))
-            has_ratio = any(len(self.cells[index].axes) > 1 for index in row)
-            depth = sum(heights) + _GAP if has_ratio else heights[0]
-            for index in row:
-                x, y, cell = _LEFT + (index - start) * step, top + above, self.cells[index]
-                for axes, height in zip(
-                    cell.axes, heights if cell.axes[1:] else [depth], strict=True
-                ):
-                    boxes.append((axes, Bbox.from_bounds(x, -y - height, width, height)))
-                    y += height + _GAP
-                if legend := legends[index]:
-                    legend.set_bbox_to_anchor((x - _LEFT / 2, -top - above - depth - below), inches)
-            top += above + depth + below + max(sizes[i][1] + _GAP * bool(legends[i]) for i in row)
-        total = columns * step
-        if beside:
-            beside.set_bbox_to_anchor((total + 0.05, -above), inches)
-            across, down = self._inches(beside)
-            total, top = total + across + 0.15, max(top, above + down + _GAP)
-        if lines := textwrap.wrap(" ".join(notes), int(19 * (total - 0.3))):
-            text = "\n".join(lines)
-            self.figure.text(0.12, -top, text, size=8, color=GREY, va="top", transform=inches)
-        self.figure.set_size_inches(total, top + 0.14 * len(lines) + 0.08)
-        self._fix(boxes, inches - self.figure.transFigure)
-        return self.figure
-
-    def _fix(self, boxes: list[tuple[Axes, Bbox]], to_shares: Transform) -> None:
-        """Turn inches into shares of the figure, so that all moves along if a user resizes it."""
-        for axes, box in boxes:
-            for axis in (axes.xaxis, axes.yaxis):  # Ticks take their look when they are made.
-                axis.get_major_ticks(1), axis.get_minor_ticks(1)
-            if len(self.cells) > 3:  # In a large figure they take a fifth of the drawing time.
-                axes.minorticks_off()
-            axes.set_position(Bbox(to_shares.transform(box.get_points())))
-            axes.yaxis.set_label_coords((0.24 - _LEFT) / box.width, 0.5)
-        for legend in self.figure.legends:
-            corner = self.figure.transFigure.inverted().transform(legend.get_bbox_to_anchor().p0)
-            legend.set_bbox_to_anchor(tuple(corner))
-        for text in self.figure.texts:
-            text.set(
-                position=to_shares.transform(text.get_position()), transform=self.figure.transFigure
+        beside = _legend(figure, self.cells[0].entries * is_shared, loc="outside right upper")
+        under = [None if is_shared else _legend_under(cell) for cell in self.cells]
+        titles = [cell.axes[0].title for cell in self.cells]
+        panel = max(self._width, *(_inches(each)[0] for each in [*under, *titles]))
+        width = self._columns * (panel + _AXIS_ROOM) + _inches(beside)[0]
+        text = textwrap.fill(" ".join(notes), int(19 * (width - 0.3)))
+        note = figure.supxlabel(text, x=0.1 / width, ha="left", size=8, color=GREY)
+        depth = max(_inches(each)[1] for each in under) + max(map(_tick_depth, figure.axes))
+        height = max(self._rows * (self._height + _AXIS_ROOM + depth), _inches(beside)[1])
+        figure.set_size_inches(width, height + _inches(note)[1])
+        for column in range(self._columns):
+            _pin_labels(
+                [axes for cell in self.cells[column :: self._columns] for axes in cell.axes]
             )
-
-    def _legend(self, cell: Slot) -> Legend | None:
-        if not cell.entries:
-            return None
-        handles, texts = zip(*cell.entries, strict=True)
-        # The texts are set afterwards, because matplotlib drops a label that starts with "_".
-        legend = self.figure.legend(handles, ["-"] * len(texts), loc="upper left")
-        for drawn, text in zip(legend.get_texts(), texts, strict=True):
-            drawn.set_text(text)
-        return legend
-
-    def _inches(self, artist: Legend | Text | None) -> tuple[float, float]:
-        if artist is None:
-            return 0.0, 0.0
-        box = artist.get_window_extent(self._renderer)
-        return box.width / _DOTS_PER_INCH, box.height / _DOTS_PER_INCH
+        # Solved once and not for each file, and rounded, as the solver's last digits vary.
+        ConstrainedLayoutEngine(h_pad=0.05, w_pad=0.07, hspace=0, wspace=0).execute(figure)
+        for axes in figure.axes:
+            axes.set_position(Bbox(axes.get_position().get_points().round(4)))
+        return figure
 
 
-def name_ticks(axes: Axes, names: Sequence[str]) -> float:
-    """Put text at 0, 1, ... on the x axis. Return the inches that it needs if it must slant."""
-    longest = min(max(map(len, names)), _LONGEST_LABEL)
+def _pin_labels(column: list[Axes]) -> None:
+    """Line up the axis labels of a column. Left free, they measure the ticks at each drawing."""
+    left = max((_inches(tick)[0] for axes in column for tick in axes.get_yticklabels()), default=0)
+    for axes in column:
+        axes.yaxis.set_label_coords(0, 0.5, _shifted(axes, -0.16 - left, 0))
+        axes.xaxis.set_label_coords(0.5, 0, _shifted(axes, 0, -0.16 - _tick_depth(axes)))
+
+
+def _shifted(axes: Axes, right: float, up: float) -> Transform:
+    """The axes' own coordinates, moved by so many inches."""
+    return axes.transAxes + ScaledTranslation(right, up, axes.figure.dpi_scale_trans)
+
+
+def _legend(owner: Figure | Axes, entries: Sequence[Entry], **place: Any) -> Legend | None:
+    if not entries:
+        return None
+    handles, texts = zip(*entries, strict=True)
+    # The texts are set afterwards, because matplotlib drops a label that starts with "_".
+    legend = owner.legend(handles, ["-"] * len(texts), **place)
+    for drawn, text in zip(legend.get_texts(), texts, strict=True):
+        drawn.set_text(text)
+    return legend
+
+
+def _legend_under(cell: Slot) -> Legend | None:
+    axes = cell.axes[-1]
+    corner = _shifted(axes, 0, -0.32 - _tick_depth(axes))
+    return _legend(
+        axes, cell.entries, loc="upper left", bbox_to_anchor=(0, 0), bbox_transform=corner
+    )
+
+
+def _tick_depth(axes: Axes) -> float:
+    return max((_inches(tick)[1] for tick in axes.get_xticklabels()), default=0.0)
+
+
+def _inches(artist: Legend | Text | None) -> tuple[float, float]:
+    box = artist.get_window_extent() if artist else Bbox.from_bounds(0, 0, 0, 0)
+    return box.width / _DOTS_PER_INCH, box.height / _DOTS_PER_INCH
+
+
+def name_ticks(axes: Axes, names: Sequence[str]) -> None:
+    """Put text at 0, 1, ... on the x axis."""
     slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
-    is_crowded = (longest + 1) * len(names) > 42
+    is_crowded = (max(map(len, names)) + 1) * len(names) > 42
     shortened = [
         name if len(name) <= 24 or "$" in name else f"{name[:15]}…{name[-8:]}" for name in names
     ]
     axes.set_xticks(range(len(names)), map(label, shortened), **(slant if is_crowded else {}))
     axes.set_xlim(-0.5, len(names) - 0.5)
     axes.grid(False, axis="x")
-    return 0.06 * min(longest, 24) * math.sin(math.radians(40)) if is_crowded else 0.0

@@ -3,74 +3,23 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.ticker import (
-    Formatter,
-    Locator,
+    FixedLocator,
+    LogFormatterSciNotation,
     LogLocator,
     MaxNLocator,
     NullFormatter,
     NullLocator,
+    StrMethodFormatter,
 )
 
 from simstudy._report.panels import Array
 
 _LARGEST_POWER = 307.0
-
-
-class LogTicks(Locator):
-    """Powers of ten, or round numbers where the axis spans too few of them."""
-
-    def __init__(self, most: int) -> None:
-        self._most = most
-
-    def __call__(self) -> Any:
-        assert self.axis
-        return self.tick_values(*sorted(self.axis.get_view_interval()))
-
-    def tick_values(self, vmin: float, vmax: float) -> Any:
-        low, high = math.log10(vmin), math.log10(vmax)
-        powers = range(math.ceil(low), math.floor(high) + 1)
-        if len(powers) > self._most:
-            strides = (2, 3, 4, 5, 10, 20, 25, 50, 100, 200)
-            stride = next((s for s in strides if len(powers) <= s * self._most), strides[-1])
-            return [10.0**power for power in powers if power % stride == 0]
-        if len(powers) >= 3 or (len(powers) == 2 and high - low > 2):
-            return [10.0**power for power in powers]
-        for multiples in ((1, 2, 5), (1, 3)):
-            around = range(math.floor(low), math.ceil(high))
-            ticks = [t for p in around for m in multiples if vmin <= (t := m * 10.0**p) <= vmax]
-            if (3 if len(multiples) == 3 else 2) <= len(ticks) <= self._most and high - low > 0.7:
-                return ticks
-        even = MaxNLocator(min(self._most, 4), steps=[1, 2, 5, 10]).tick_values(vmin, vmax)
-        return [tick for tick in even if vmin <= tick <= vmax]
-
-
-class LogLabels(Formatter):
-    """Plain numbers if all are short, and else powers of ten."""
-
-    def __call__(self, x: float, pos: int | None = None) -> str:
-        return self.format_ticks([x])[0]
-
-    def format_ticks(self, values: Sequence[float]) -> list[str]:
-        plain = [f"{value:.10g}" for value in values]
-        are_powers = all(text.strip("0.") == "1" for text in plain)
-        if all(len(text) <= (4 if are_powers else 6) and "e" not in text for text in plain):
-            return plain
-        return [f"${power_tex(value)}$" for value in values]
-
-
-def power_tex(value: float) -> str:
-    digits, _, power = f"{abs(value):.5e}".partition("e")
-    factor = f"{float(digits):g}"
-    exponent = f"10^{{{int(power)}}}".replace("-", "{-}")
-    size = exponent if factor == "1" else rf"{factor}{{\times}}{exponent}"
-    return "{-}" * bool(value < 0) + size
 
 
 def set_x_scale(axes: Axes, x: Array, *, logarithmic: bool | None = None) -> None:
@@ -92,10 +41,10 @@ def set_signed_log_x_scale(axes: Axes, x: Array, nearest: float) -> None:
     """Use a log scale on either side of zero, down to a decade under `nearest`."""
     low, high = math.floor(math.log10(nearest)) - 1, math.floor(math.log10(abs(x).max()))
     signs = [sign for sign in (-1, 1) if (sign * x > 0).any()]
-    stride = math.ceil((high - low) * len(signs) / 4)
-    ticks = [sign * 10.0**power for sign in signs for power in range(high, low, -stride)]
     axes.set_xscale("symlog", linthresh=10.0**low, linscale=0.5)
-    axes.set_xticks([0, *ticks], ["0", *(f"${power_tex(tick)}$" for tick in ticks)])
+    # matplotlib's own ticks would print the least powers over the zero.
+    powers = range(high, low, -math.ceil((high - low) * len(signs) / 4))
+    axes.set_xticks([0, *(sign * 10.0**power for sign in signs for power in powers)])
     axes.set_xticks([], minor=True)
 
 
@@ -115,11 +64,24 @@ def set_log_axis(
 
 
 def _tick_logarithmically(axis: Axis, most: int) -> None:
-    axis.set_major_locator(LogTicks(most))
-    axis.set_major_formatter(LogLabels())
-    low, high = np.log10(axis.get_view_interval())
+    """Mark powers of ten, or rounder numbers where the axis spans too few of them."""
+    low, high = axis.get_view_interval()
+    decades = math.log10(high) - math.log10(low)
+    for locator in (
+        LogLocator(numticks=most + 1),
+        *(LogLocator(subs=subs, numticks=99) for subs in ((1, 2, 5), (1, 3))),
+        MaxNLocator(4, steps=[1, 2, 5, 10]),
+    ):
+        ticks = [tick for tick in locator.tick_values(low, high) if low <= tick <= high]
+        if decades > 2 or (3 <= len(ticks) <= most and decades > 0.7):
+            break
+    # The locator also marks a step beyond each end, which may be no float.
+    axis.set_major_locator(locator if low > 1e-150 and high < 1e150 else FixedLocator(ticks))
+    is_plain = (low > 1e-3 and high < 1e4) or (decades < 2 and low > 1e-4 and high < 1e5)
+    powers = LogFormatterSciNotation(minor_thresholds=(np.inf, np.inf))
+    axis.set_major_formatter(StrMethodFormatter("{x:g}") if is_plain else powers)
     # Minor ticks show a log scale where few decades do not, and are slow to draw where many do.
-    has_few = 0.7 < high - low < most / 2.2
+    has_few = 0.7 < decades < most / 2.2
     axis.set_minor_locator(LogLocator(subs=range(2, 10)) if has_few else NullLocator())
     axis.set_minor_formatter(NullFormatter())
 

@@ -53,9 +53,8 @@ def draw_slopes(results: RunRecords) -> Figure | None:
     drawn = {key: list(each.items())[:MOST_LINES] for key, each in lines.items()}
     with layout.styled():
         looks = layout.looks(results, [label for each in drawn.values() for label, _ in each])
-        page, notes = PanelGrid(), set()
-        for (setting, loss, along), members in drawn.items():
-            cell = page.add()
+        page, notes = PanelGrid(len(shown)), set()
+        for cell, ((setting, loss, along), members) in zip(page.cells, drawn.items(), strict=True):
             notes |= _fill_slopes(cell, name, dict(members), looks)
             title = [label(loss) * has_several_losses(results), layout.setting_label(dict(setting))]
             cell.axes[0].set(xlabel=formula(name), ylabel=f"slope along {formula(along)}")
@@ -114,9 +113,9 @@ def draw_tunings(results: RunRecords) -> Figure | None:
     shown = spread(trends, _MOST_PANELS)
     with layout.styled():
         looks = layout.looks(results, [results.series[each.series].estimator for each in shown])
-        page, notes = PanelGrid(), set()
-        for trend in shown:
-            series, cell = results.series[trend.series], page.add()
+        page, notes = PanelGrid(len(shown)), set()
+        for cell, trend in zip(page.cells, shown, strict=True):
+            series = results.series[trend.series]
             notes |= _fill_tuning(cell, trend, series, looks[series.estimator])
             cell.axes[0].set_title(layout.series_label(series, has_several_losses(results)), y=1)
         return page.finish(explained(notes) + cut(len(shown), len(trends), "panels"))

@@ -4,14 +4,15 @@ import math
 import matplotlib
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from matplotlib.image import imread
 
 from simstudy._core.records import Candidate, TuningTrend
 from simstudy._report.candidate_figure import draw_candidates
 from simstudy._report.figures import draw_rates
-from simstudy._report.layout import as_bytes
+from simstudy._report.layout import as_bytes, styled
 from simstudy._report.panels import MOST_LINES, MOST_PANELS, panels_of
-from simstudy._report.scales import LogLabels, LogTicks
+from simstudy._report.scales import set_log_axis
 from simstudy._report.slope_figures import draw_slopes, draw_tunings
 from simstudy._report.tables import slope_table
 
@@ -140,9 +141,23 @@ def test_a_large_study_is_cut_and_says_so(made_up):
 
 @pytest.mark.parametrize("span", [(0.99, 1.01), (3, 8), (7, 900), (2e-9, 3e-8), (1e-300, 1e300)])
 def test_a_log_axis_always_has_a_few_distinct_ticks(span):
-    ticks = LogTicks(7).tick_values(*span)
-    assert 2 <= len(set(LogLabels().format_ticks(ticks))) == len(ticks) <= 8
-    assert all(span[0] <= tick <= span[1] for tick in ticks)
+    axes = Figure().add_subplot()
+    with styled():
+        set_log_axis(axes, np.array(span))
+        low, high = axes.get_ylim()
+        ticks = [t.get_text() for t in axes.get_yticklabels() if low <= t.get_position()[1] <= high]
+    assert 2 <= len(set(ticks) - {""}) == len(ticks) <= 8
+
+
+@pytest.mark.parametrize("count", [1, 4])
+def test_long_labels_stay_inside_the_figure_and_off_each_other(made_up, count):
+    risks = {f"{k} {'long ' * 9}": lambda n, sizes, k=k: n ** -len(sizes) * k for k in range(1, 11)}
+    settings = [{"sizes": str([2, 18] * k)} for k in range(1, count + 1)]
+    figure = draw_rates(made_up(risks, settings=settings))
+    boxes = [part.get_tightbbox() for part in (*figure.axes, *figure.legends, *figure.texts)]
+    assert all(figure.bbox.contains(*box.p0) and figure.bbox.contains(*box.p1) for box in boxes)
+    assert [box.count_overlaps(boxes) for box in boxes] == [1] * len(boxes)
+    assert all(axes.bbox.width > 2.3 * figure.dpi for axes in figure.axes)
 
 
 def test_files_are_reproducible_whatever_the_users_settings(made_up):
@@ -150,7 +165,8 @@ def test_files_are_reproducible_whatever_the_users_settings(made_up):
     kinds = ("png", "pdf", "svg")
     figure = draw_rates(results)
     files = [as_bytes(figure, kind) for kind in kinds]
-    with matplotlib.rc_context({"font.size": 30, "text.usetex": True}):
+    theirs = {"font.size": 30, "text.usetex": True, "figure.autolayout": True, "savefig.dpi": 9}
+    with matplotlib.rc_context(theirs), np.errstate(all="raise"):
         again = draw_rates(results)
         assert [as_bytes(again, kind) for kind in kinds] == files
         assert matplotlib.rcParams["font.size"] == 30

@@ -115,6 +115,7 @@ def _is_in_design_order(codes: Any) -> bool:
     return len(runs) == codes.max() + 1 or bool((codes == turns).all())
 
 
+@np.errstate(all="ignore")
 def _groups_differ(rows: DataFrame, measured: Sequence[str], codes: Any) -> bool:
     """Whether some measured column differs between the groups in level or spread, beyond doubt."""
     from scipy.stats import kruskal

@@ -57,9 +57,8 @@ def zip_plot(
         cause = f"a zip plot takes 1 to {_MOST_PANELS} sets of intervals, not {len(found)}."
         raise StudyError("table", cause)
     with layout.styled():
-        page = PanelGrid()
-        for each in found:
-            [axes] = page.add().axes
+        page = PanelGrid(len(found))
+        for axes, each in zip(page.figure.axes, found, strict=True):
             axes.set_title(layout.setting_label(each.setting))
             if each.is_dead:
                 _mark_as_failed(axes, f"{each.tried - len(each.truth):,} of {each.tried:,} failed")
@@ -120,13 +119,13 @@ def agreement_plot(
         cause = f"an agreement plot takes 1 to {_MOST_PANELS // 3} pairs, not {len(pairs)}."
         raise StudyError("table", cause)
     with layout.styled():
-        page = PanelGrid()
-        for base, each in pairs:
+        page = PanelGrid(3 * len(pairs))
+        for row, (base, each) in enumerate(pairs):
             _, theirs, ours = np.intersect1d(base.ids, each.ids, return_indices=True)
             x, y = base.fields[field][theirs], each.fields[field][ours]
             finite = np.isfinite(x) & np.isfinite(y)
             names = [layout.label(str(e.estimator)) for e in (base, each)]
-            cells = [page.add() for _ in range(3)]
+            cells = page.cells[3 * row : 3 * row + 3]
             cells[1].axes[0].set_title(layout.setting_label(each.scenario))
             if finite.sum() > 1:
                 _draw_pair(cells, x[finite], y[finite], names, field)
@@ -194,8 +193,8 @@ def nested_loop_plot(
     codes = np.column_stack([code for code, _ in factors])
     settings, places = np.unique(codes, axis=0, return_inverse=True)
     with layout.styled():
-        page = PanelGrid()
-        cell = page.add(with_ratio=True)
+        page = PanelGrid(1, with_ratio=[0])
+        [cell] = page.cells
         above, below = cell.axes
         for name, colour in zip(table[estimator].unique(), cycle(COLOURS)):
             own, heights = (table[estimator] == name).to_numpy(), np.full(len(settings), np.nan)
@@ -211,7 +210,7 @@ def nested_loop_plot(
         below.set_ylim(0.9 - len(by), 1)
         above.set_xticks([])
         below.set_axis_off()
-        return shown_in_notebooks(page.finish([], below=-0.4))
+        return shown_in_notebooks(page.finish([]))
 
 
 def _legend(name: str, levels: Sequence[Any]) -> str:
