@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from decimal import Decimal
+from decimal import Context, Decimal
 
 _MOST_DIGITS = 10
+_CONTEXT = Context(prec=28)  # The user may have changed the global one.
 _PLAIN_POWERS = range(-2, 5)
 
 
@@ -37,11 +38,12 @@ def rounded(value: float, se: float | None = None, *, mark: str = "") -> Number:
     # An error that is mere floating-point noise says nothing about the digits.
     error = se if se and se > size * 10.0**-_MOST_DIGITS else None
     last = _leading_power(error, 2) - 1 if error else _leading_power(size, 4) - 3
-    lead = Decimal(size).quantize(Decimal(1).scaleb(last)).adjusted()
+    lead = _CONTEXT.quantize(Decimal.from_float(size), _CONTEXT.scaleb(1, last)).adjusted()
     power = 0 if lead in _PLAIN_POWERS and last <= 0 else lead
 
     def written(number: float) -> str:
-        return f"{Decimal(number).scaleb(-power):z.{power - last}f}"
+        digits = _CONTEXT.quantize(Decimal.from_float(number), _CONTEXT.scaleb(1, last))
+        return f"{_CONTEXT.scaleb(digits, -power):z.{power - last}f}"
 
     return Number(written(value), written(error) if error else "", power, mark)
 

@@ -6,7 +6,7 @@ import re
 import shlex
 import subprocess
 import sys
-from decimal import Decimal
+from decimal import Decimal, localcontext
 from pathlib import Path
 
 import pandas as pd
@@ -40,6 +40,8 @@ quick = settings(derandomize=True, deadline=None, max_examples=60)
 )
 def test_a_number_is_rounded_by_its_error(value, se, text):
     assert str(rounded(value, se)) == text
+    with localcontext(prec=2, rounding="ROUND_UP"):
+        assert str(rounded(value, se)) == text
 
 
 @quick
