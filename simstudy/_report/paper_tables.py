@@ -8,27 +8,14 @@ from functools import partial
 
 from simstudy._core.records import RunRecords
 from simstudy._report import tables
+from simstudy._report.latex_labels import FALLBACK_MACRO, latex_label
 from simstudy._report.rounding import Number
 from simstudy._report.tables import MathText, Numeric, Table, TableCell
 from simstudy._report.typeset import formula_tex, typeset
 
 _MOST_ROWS = 400
 _PAGE_ROWS, _PAGE_COLUMNS = 44, 92  # What 16 by 20 cm hold in \small type, in characters.
-
-_LATEX = str.maketrans(
-    {character: f"\\{character}" for character in "#$%&_{}"}
-    | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}"}
-    | {"*": "{*}", "±": r"$\pm$", "×": r"$\times$"}
-)
-# pdfLaTeX stops at a Greek letter in text.
-_GREEK_NAMES = (
-    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "
-    "upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega ell"
-)
-_GREEK = dict(zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩℓ", _GREEK_NAMES.split(), strict=True))
-_GREEK_IN_TEXT = {ord(letter): f"$\\{name}$" for letter, name in _GREEK.items()}
-_GREEK_IN_MATH = {ord(letter): f"\\{name} " for letter, name in _GREEK.items()}
+_TIGHT_COLUMNS = 122  # The same in \footnotesize, with half the space between columns.
 
 
 def paper_files(results: RunRecords) -> dict[str, str]:
@@ -41,9 +28,10 @@ def paper_files(results: RunRecords) -> dict[str, str]:
     for name, group in groups.items():
         if group:
             files[f"{name}.md"] = "\n".join(map(as_markdown, group))
+            body = "\n".join(map(as_latex, group))
+            macro = f"{FALLBACK_MACRO}\n" * (r"\CharOr" in body)
             files[f"{name}.tex"] = (
-                "% Needs \\usepackage{booktabs, amsmath, amssymb}.\n"
-                + "\n".join(map(as_latex, group))
+                f"% Needs \\usepackage{{booktabs, amsmath, amssymb}}.\n{macro}{body}"
             )
     return files
 
@@ -77,28 +65,31 @@ def _bracketless(tex: str) -> str:
 
 
 def as_latex(table: Table) -> str:
-    """A table too wide or too long for a page becomes several."""
+    """A table too wide or too long for a page becomes several, unless smaller type saves it."""
     columns = zip(table.header, *table.rows, strict=True)
     widths = [
         max(len(str(cell)) + 3 * bool(getattr(cell, "power", 0)) for cell in c) for c in columns
     ]
+    blocks = table.blocks(widths, _PAGE_COLUMNS)
+    if is_tight := len(table.blocks(widths, _TIGHT_COLUMNS)) == 1 < len(blocks):
+        blocks = [list(range(len(widths)))]
     parts = [
         table.part(block, slice(start, start + _PAGE_ROWS))
-        for block in table.blocks(widths, _PAGE_COLUMNS)
+        for block in blocks
         for start in range(0, len(table.rows), _PAGE_ROWS)
     ]
     for part in parts[1:]:
         part.caption += " (continued)"
-    return "\n".join(map(_float, parts))
+    return "\n".join(_float(part, is_tight) for part in parts)
 
 
-def _float(table: Table) -> str:
+def _float(table: Table, is_tight: bool) -> str:
     header, *rows = (rf"{line} \\" for line in _lines(table, _latex, " & "))
     columns = "".join("r" if table.is_numeric(i) else "l" for i in range(len(table.header)))
     notes = [rf"\par\smallskip{{\footnotesize {_latex(note)}}}" for note in table.notes]
     lines = [
         r"\begin{table}",
-        r"\centering\small",
+        r"\centering" + (r"\footnotesize\setlength{\tabcolsep}{3pt}" if is_tight else r"\small"),
         rf"\caption{{{_latex(table.caption)}}}",
         rf"\begin{{tabular}}{{{columns}}}",
         *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
@@ -120,8 +111,4 @@ def _latex(cell: TableCell) -> str:
         return f"${cell}$"
     if isinstance(cell, MathText) and (tex := formula_tex(cell)):
         return f"${tex}$"
-    return typeset(
-        cell,
-        lambda text: text.translate(_LATEX).translate(_GREEK_IN_TEXT),
-        lambda tex: f"${tex.translate(_GREEK_IN_MATH)}$",
-    )
+    return latex_label(cell)

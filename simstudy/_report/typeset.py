@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+import warnings
 from collections.abc import Callable
 from functools import lru_cache
 
@@ -15,7 +16,8 @@ _LOWER = (
     "upsilon phi chi psi omega"
 )
 _UPPER = "Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
-_SYMBOLS = {name: rf"\{name}" for name in f"{_LOWER} {_UPPER} ell".split()}
+GREEK = f"{_LOWER} {_UPPER} ell".split()
+_SYMBOLS = {name: rf"\{name}" for name in GREEK}
 _SYMBOLS |= dict.fromkeys(("epsilon", "eps"), r"\varepsilon")
 _FENCES = {"abs": ("|", "|"), "floor": (r"\lfloor ", r"\rfloor "), "ceil": (r"\lceil ", r"\rceil ")}
 _LOGARITHMS = {"log": r"\log", "ln": r"\log", "log2": r"\log_2", "log10": r"\log_{10}"}
@@ -116,15 +118,26 @@ def _call(name: str, arguments: list[ast.expr]) -> tuple[str, int]:
 @lru_cache(maxsize=256)
 def is_valid_math(tex: str) -> bool:
     """Whether matplotlib can draw it. It knows no command that reads, writes or defines."""
+    return not _UNSAFE_IN_LATEX.search(tex) and _drawn_characters(tex) is not None
+
+
+def drawn_character(command: str) -> str:
+    """Return the character that matplotlib draws for a command, or "" if it is no one symbol."""
+    drawn = _drawn_characters(command) or ""
+    return drawn if len(drawn) == 1 else ""
+
+
+def _drawn_characters(tex: str) -> str | None:
+    from matplotlib.font_manager import FontProperties
     from matplotlib.mathtext import MathTextParser
 
-    if _UNSAFE_IN_LATEX.search(tex):
-        return False
+    font = FontProperties(family="STIXGeneral", math_fontfamily="stix")  # Those of the figures.
     try:
-        MathTextParser("path").parse(f"${tex}$")
-    except (ValueError, RecursionError):
-        return False
-    return True
+        with warnings.catch_warnings(action="ignore"):
+            glyphs = MathTextParser("path").parse(f"${tex}$", prop=font).glyphs
+    except (ValueError, RecursionError, AttributeError):  # 3.10 trips over `\scr\sqrt{x}`.
+        return None
+    return "".join(chr(glyph[2]) for glyph in glyphs)
 
 
 def typeset(label: str, text: Callable[[str], str], math: Callable[[str], str]) -> str:
