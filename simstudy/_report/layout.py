@@ -96,6 +96,7 @@ def styled() -> Iterator[None]:
         matplotlib.style.context(["default", _STYLE]),
         warnings.catch_warnings(),
         np.errstate(all="ignore"),
+        np.printoptions(legacy=False),  # The ids in an SVG file are hashes of printed numbers.
     ):
         warnings.filterwarnings("ignore", "Glyph .* missing")
         warnings.filterwarnings("ignore", category=DeprecationWarning)  # Among the libraries.
@@ -239,14 +240,7 @@ def _shifted(axes: Axes, right: float, up: float) -> Transform:
 
 
 def _legend(owner: Figure | Axes, entries: Sequence[Entry], **place: Any) -> Legend | None:
-    if not entries:
-        return None
-    handles, texts = zip(*entries, strict=True)
-    # The texts are set afterwards, because matplotlib drops a label that starts with "_".
-    legend = owner.legend(handles, ["-"] * len(texts), **place)
-    for drawn, text in zip(legend.get_texts(), texts, strict=True):
-        drawn.set_text(text)
-    return legend
+    return owner.legend(*zip(*entries, strict=True), **place) if entries else None
 
 
 def _legend_under(cell: Slot) -> Legend | None:

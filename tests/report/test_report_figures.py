@@ -166,7 +166,7 @@ def test_files_are_reproducible_whatever_the_users_settings(made_up):
     figure = draw_rates(results)
     files = [as_bytes(figure, kind) for kind in kinds]
     theirs = {"font.size": 30, "text.usetex": True, "figure.autolayout": True, "savefig.dpi": 9}
-    with matplotlib.rc_context(theirs), np.errstate(all="raise"):
+    with matplotlib.rc_context(theirs), np.errstate(all="raise"), np.printoptions(legacy="1.13"):
         again = draw_rates(results)
         assert [as_bytes(again, kind) for kind in kinds] == files
         assert matplotlib.rcParams["font.size"] == 30
