@@ -91,7 +91,7 @@ def _cosines_and_sines(words: _Singles) -> tuple[_Singles, _Singles]:
 def _odd_polynomial(coefficients: tuple[float, ...], x: _Singles, scratch: _Singles) -> _Singles:
     """Return x times a polynomial in x^2, by Horner's rule in place."""
     squares = np.square(x, out=scratch)
-    total = squares * coefficients[0]
+    total = squares * np.float32(coefficients[0])
     for coefficient in coefficients[1:-1]:
         total += coefficient
         total *= squares
