@@ -26,6 +26,7 @@ _MOST_ZOOMS = 16
 _MOST_SWEEPS = 4
 _OPEN_MINDED = 2  # So many zooms also look at lower peaks and at the steepest gap.
 _PARTS = 3
+_COVER = 1.5  # Ties settle a gap if they span this multiple of it, or later this fraction.
 _JUMP = 0.1  # Of the leader's risk.
 _SIMPLEX_TRIES = 50  # Per interval.
 
@@ -164,7 +165,7 @@ class _Line:
         self._deficits = [standings.deficit(spot) for spot in spots]
 
     def wanted(self, open_minded: bool) -> list[float]:
-        gaps = {gap for peak in self._peaks(open_minded) for gap in (peak - 1, peak)}
+        gaps = set(self._gaps_at_peaks(open_minded))
         values = []
         rises = [abs(after - before) for before, after in pairwise(self._deficits)]
         steep = [gap for gap, rise in enumerate(rises) if self._is_jump(gap, rise)]
@@ -174,7 +175,7 @@ class _Line:
             ends = self._values[gap : gap + 2]
             if 0 in ends and not self._interval.whole:
                 values += self._interval.ladder(0, sum(ends), FINE.ratio, FINE.rungs_to_zero)
-        for gap in sorted(gaps & set(range(len(rises)))):
+        for gap in sorted(gaps):
             values += self._interval.split(self._values[gap], self._values[gap + 1], _PARTS)
         return values
 
@@ -182,34 +183,41 @@ class _Line:
         is_large = _JUMP * self._standings.scale < rise < math.inf
         return is_large and self._standings.differ(*self._spots[gap : gap + 2])
 
-    def _peaks(self, open_minded: bool) -> Iterator[int]:
+    def _gaps_at_peaks(self, open_minded: bool) -> Iterator[int]:
         deficits = self._deficits
         padded = [math.inf, *deficits, math.inf]
         peaks = [i for i, own in enumerate(deficits) if padded[i] > own <= padded[i + 2]]
         for rank, peak in enumerate(sorted(peaks, key=deficits.__getitem__)[:_MOST_PEAKS]):
-            drop = max(deficits[max(peak - 1, 0) : peak + 2]) - deficits[peak]
+            first, last = self._end_of_ties(peak, -1), self._end_of_ties(peak, 1)
+            drop = max(deficits[max(first - 1, 0) : last + 2]) - deficits[peak]
             # Between its neighbours, a concave risk rises by no more than it drops to them.
             could_win = deficits[peak] <= drop * (4 if open_minded else 1)
             # Off the leader's line, a gain along this axis may pay along the next.
             leads_on = rank == 0 and len(self._spots[0][1]) > 1 and open_minded
-            if (could_win or leads_on) and not self._is_settled(peak, open_minded):
-                yield peak
+            if could_win or leads_on:
+                yield from self._unsettled(first, last, open_minded)
 
-    def _is_settled(self, peak: int, open_minded: bool) -> bool:
-        if self._level(peak, peak - 1) and self._level(peak, peak + 1):
-            return True
-        # At the top of a cliff one neighbour stays far below, however close it comes.
-        return not open_minded and any(
-            0 <= peak + 2 * side < len(self._spots)
-            and self._level(peak, peak + side)
-            and self._level(peak, peak + 2 * side)
-            for side in (-1, 1)
-        )
+    def _end_of_ties(self, peak: int, side: int) -> int:
+        """Return the last of the candidates on one side that are all level with the peak."""
+        spots, end = self._spots, peak
+        while 0 <= end + side < len(spots) and self._standings.are_level(
+            spots[peak], spots[end + side]
+        ):
+            end += side
+        return end
 
-    def _level(self, index: int, other: int) -> bool:
-        if not 0 <= other < len(self._spots):
-            return True
-        return self._standings.are_level(self._spots[index], self._spots[other])
+    def _unsettled(self, first: int, last: int, open_minded: bool) -> Iterator[int]:
+        """Yield the gaps in and beside a run of ties that may still hide a higher risk.
+
+        Two candidates also tie when a peak lies between them, or when they nearly coincide. So a
+        gap is settled only by ties that cover about as much ground outside it.
+        """
+        places = list(map(self._interval.position, self._values))
+        for gap in range(max(first - 1, 0), min(last + 1, len(places) - 1)):
+            width, is_inside = places[gap + 1] - places[gap], first <= gap < last
+            covered = places[last] - places[first] - width * is_inside
+            if covered < width * (_COVER if open_minded else 1 / _COVER):
+                yield gap
 
 
 def _intervals(space: Space) -> list[Interval]:
