@@ -5,15 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simstudy._core.declare import with_batched
+from simstudy._core.declare import with_batched, with_traits
+from simstudy._core.fields import by_label, field_of, is_table
 
 _NUMBERS = (float, int)
 
 
 def _error(estimate: Any, theta: Any) -> NDArray[Any]:
-    if hasattr(estimate, "reindex_like") and hasattr(theta, "reindex_like"):
-        estimate = _in_order_of(theta, estimate)
-    estimate, theta = np.asarray(estimate), np.asarray(theta)
+    estimate, theta = _paired(estimate, theta)
     if estimate.shape != theta.shape and not estimate.size == theta.size == 1:
         raise ValueError(
             f"the estimate has shape {estimate.shape}, but theta has shape {theta.shape}"
@@ -21,18 +20,42 @@ def _error(estimate: Any, theta: Any) -> NDArray[Any]:
     return _difference(estimate, theta)
 
 
-def _in_order_of(theta: Any, estimate: Any) -> Any:
-    """pandas objects are compared by label: `value_counts`, for one, sorts by count."""
-    if list(map(set, estimate.axes)) != list(map(set, theta.axes)):
-        raise ValueError("the estimate and theta have different labels")
-    return estimate.reindex_like(theta)
+def _paired(estimate: Any, theta: Any) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Labelled values are compared by label: `value_counts`, for one, sorts by count."""
+    if is_table(estimate) and is_table(theta) and "estimate" not in estimate:
+        _refuse_other_labels(*([*map(set, each.axes)] for each in (estimate, theta)))
+        estimate = estimate.reindex_like(theta)
+    elif type(estimate) is not np.ndarray:
+        truths = by_label(theta)
+        if "estimate" not in truths and (point := field_of(estimate, "estimate")) is not None:
+            return _paired(point, theta)
+        if truths and (entries := by_label(estimate)):
+            _refuse_other_labels([set(entries)], [set(truths)])
+            pairs = [_paired(entries[label], truth) for label, truth in truths.items()]
+            ours, theirs = (np.stack(side, axis=-1) for side in zip(*pairs, strict=True))
+            return ours, theirs
+    return _array(estimate), _array(theta)
+
+
+def _refuse_other_labels(ours: list[set[Any]], theirs: list[set[Any]]) -> None:
+    if ours != theirs:
+        odd = sorted(map(str, set().union(*ours) ^ set().union(*theirs)))
+        raise ValueError(f"the estimate and theta have different labels: {', '.join(odd[:12])}")
+
+
+def _array(value: Any) -> NDArray[Any]:
+    """A masked entry is as missing as a NaN."""
+    if isinstance(value, np.ma.MaskedArray):
+        return np.ma.filled(value.astype(np.result_type(value, float)), np.nan)
+    array = np.asarray(value)
+    return array.astype(float) if array.dtype.hasobject and hasattr(value, "__float__") else array
 
 
 def _errors(estimates: Any, theta: Any) -> NDArray[Any]:
     """Return a row of errors per replicate. Theta has a leading axis under a batched prior."""
-    if isinstance(estimates, list) and hasattr(estimates[0], "reindex_like"):
+    if isinstance(estimates, list) and by_label(estimates[0]):
         return np.array([_error(estimate, theta).ravel() for estimate in estimates])
-    estimates, theta = np.asarray(estimates), np.asarray(theta)
+    estimates, theta = _paired(estimates, theta)
     if theta.shape != estimates.shape:
         _error(estimates[0], theta)
     return _difference(estimates, theta.reshape(()) if theta.size == 1 else theta).reshape(
@@ -56,6 +79,7 @@ def _absolute_errors(estimates: Any, theta: Any) -> NDArray[np.float64]:
     return np.abs(_errors(estimates, theta)).sum(axis=1)
 
 
+@with_traits(elementwise=True)
 @with_batched(_squared_errors)
 def squared_error(estimate: Any, theta: Any) -> float:
     """The sum of squares of estimate - theta. The two must have the same shape.
@@ -70,6 +94,7 @@ def squared_error(estimate: Any, theta: Any) -> float:
     return float(np.vdot(error, error))
 
 
+@with_traits(elementwise=True)
 @with_batched(_absolute_errors)
 def absolute_error(estimate: Any, theta: Any) -> float:
     """The sum of absolute values of estimate - theta. The two must have the same shape.

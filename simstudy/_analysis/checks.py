@@ -90,7 +90,7 @@ def _against_bound(group: list[Finding], level: float) -> tuple[bool | None, str
     bounded = [
         (each, each.lower_bound)
         for each in group
-        if each.lower_bound is not None and "theta" not in each.cell.tunings.choices[0].call.wants
+        if each.lower_bound is not None and not each.cell.tunings.choices[0].call.is_oracle
     ]
     if not bounded:
         return None

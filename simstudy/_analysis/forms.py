@@ -12,6 +12,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
@@ -40,6 +41,7 @@ class _Points:
     risks: Array
     errors: Array
     df: Array
+    noise: Any  # An array with each point's `SharedNoise`, or None.
 
     def finer_half(self) -> _Points:
         return _Points(*(column[len(self.logs) // 2 :] for column in vars(self).values()))
@@ -52,7 +54,7 @@ class _Points:
         basis = np.column_stack([self.logs, np.log(abs(self.logs))])
         basis -= basis.mean(axis=0)
         design, scale = LogLogFit(np.exp(basis @ np.array(terms).T)), np.exp(basis @ known)
-        measured = design.measure(self.risks / scale, self.errors / scale, self.df)
+        measured = design.measure(self.risks / scale, self.errors / scale, self.df, self.noise)
         if design.spare < 1:
             return measured
         scatters = design.scatter_errors(self.risks / scale).tolist()
@@ -83,9 +85,15 @@ def rate_forms(series: int, observed: Sequence[Observed]) -> RateForms | None:
     if not (logs.min() >= 1 or logs.max() <= -1):
         need = f"{name} must stay above e, or below 1/e, at all fitted points"
         return RateForms(series, name, f"To tell a log factor from a power, {need}.")
-    columns = np.array([(p.risk.value, p.risk.se, p.risk.df) for p in fitted]).T
+    risks, errors, df = np.array([(p.risk.value, p.risk.se, p.risk.df) for p in fitted]).T
     order = np.argsort(abs(logs), kind="stable")
-    points = _Points(logs[order], *columns[:, order])
+    points = _Points(
+        logs[order],
+        risks[order],
+        errors[order],
+        df[order],
+        np.array([p.noise for p in fitted])[order],
+    )
     if len(set(logs)) < MIN_POINTS or len(set(points.finer_half().logs)) < 3:
         need = f"the fit needs at least {MIN_POINTS} values of {name}"
         return RateForms(series, name, f"To tell a log factor from a power, {need}.")
@@ -205,7 +213,7 @@ def _advice(points: _Points, name: str) -> str:
 
     def planned_reach(last: float) -> float:
         logs = np.linspace(points.logs[0], last, len(relative))
-        ideal = _Points(logs, np.ones_like(logs), relative, points.df)
+        ideal = _Points(logs, np.ones_like(logs), relative, points.df, points.noise)
         return ideal.joint()[1].interval(MATCH_LEVEL)[1]
 
     now = planned_reach(points.logs[-1])

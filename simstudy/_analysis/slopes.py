@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import NDArray
+
+from simstudy._core.findings import SharedNoise
 
 Array = NDArray[np.float64]
 
@@ -46,12 +49,14 @@ class LogLogFit:
         logs = np.log(values)
         return self.weights @ (logs - logs[0])  # A constant then has a slope of exactly 0.
 
-    def measure(self, risks: Array, errors: Array, df: Array) -> list[Measured]:
+    def measure(
+        self, risks: Array, errors: Array, df: Array, noise: Sequence[SharedNoise | None] = ()
+    ) -> list[Measured]:
         """Propagate the points' errors, with Satterthwaite's degrees of freedom."""
         measured = []
         for slope, weights in zip(self.slopes(risks), self.weights, strict=True):
-            variances = (weights * errors / risks) ** 2
-            total, unevenness = variances.sum(), (variances**2 / df).sum()
+            variances, freedoms = _independent_parts(weights * errors / risks, df, noise)
+            total, unevenness = variances.sum(), (variances**2 / freedoms).sum()
             freedom = total**2 / unevenness if unevenness > 0 else math.inf
             measured.append(Measured(float(slope), math.sqrt(total), float(freedom)))
         return measured
@@ -61,3 +66,20 @@ class LogLogFit:
         logs = np.log(values)
         residuals = logs - logs.mean() - self._centred @ self.slopes(values)
         return np.sqrt((residuals**2).sum() / self.spare * (self.weights**2).sum(axis=1))
+
+
+def _independent_parts(
+    errors: Array, df: Array, noise: Sequence[SharedNoise | None]
+) -> tuple[Array, Array]:
+    """Return the variance of each independent part of a sum, and its degrees of freedom."""
+    variances, freedoms = errors**2, df.copy()
+    curves: dict[int, list[tuple[int, SharedNoise]]] = {}
+    for point, shared in enumerate(noise):
+        if shared:
+            curves.setdefault(id(shared.correlations), []).append((point, shared))
+    for curve in curves.values():
+        points, rows = [point for point, _ in curve], [shared.row for _, shared in curve]
+        together = errors[points] @ curve[0][1].correlations[np.ix_(rows, rows)] @ errors[points]
+        variances[points] = 0
+        variances[points[0]], freedoms[points[0]] = max(float(together), 0), df[points].min()
+    return variances, freedoms

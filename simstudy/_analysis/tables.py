@@ -12,6 +12,7 @@ from simstudy._analysis.comparisons import compare
 from simstudy._analysis.forms import rate_forms
 from simstudy._analysis.tunings import trends
 from simstudy._analysis.verdicts import MISSES, Observed, is_as_expected, judge, overall
+from simstudy._core.declare import traits_of
 from simstudy._core.findings import Estimate, Finding, Findings
 from simstudy._core.records import (
     Candidate,
@@ -24,19 +25,18 @@ from simstudy._core.records import (
     RunRecords,
     Values,
 )
-from simstudy._core.study import Call, Curve, Study, show, show_values
+from simstudy._core.study import Curve, Study, show, show_values
 
 T = TypeVar("T")
 
 _MOST_NOTES = 20
 _NUMBER = re.compile(r"-?\d[\d.,]*(e[-+]?\d+)?")
-_LEVELS = {"coverage": "confidence", "rejection_rate": "significance"}
-_LINEAR = (*_LEVELS, "bias", "relative_bias", "reported")
 
 
 def analyse(study: Study, findings: Findings) -> RunRecords:
     outcomes = findings.outcomes
     results = RunRecords(study.name, study.title, study.claim, list(study.variables))
+    results.estimands = list(study.estimands)
     results.checks = check_all(outcomes)
     results.risks = [*map(_risk, outcomes), *(_curve(*each) for each in findings.curves)]
     doubts = _doubts(results.checks)
@@ -54,14 +54,14 @@ def analyse(study: Study, findings: Findings) -> RunRecords:
         _add_series(results, rows, points, summary)
         if summary:
             results.trends += map(finite, trends(series, [outcomes[index] for index in rows]))
-            is_measure = _measure(outcomes[rows[0]].cell.loss_call) in _LINEAR
+            is_measure = traits_of(outcomes[rows[0]].cell.loss_call.function.target).is_linear
             results.series[series].is_linear = is_measure and not results.series[series].rate
         if _lacks_a_rate(results, series) and (forms := rate_forms(series, points)):
             results.forms.append(finite(forms))
     results.faults = _faults(outcomes)
     results.candidates = [c for row, each in enumerate(outcomes) for c in _candidates(row, each)]
     results.comparisons = [_comparison(each) for each in outcomes if each.baseline]
-    results.notes = _notes(outcomes)
+    results.notes = _truths(outcomes) + _notes(outcomes)
     return results
 
 
@@ -78,27 +78,23 @@ def _plain(values: Mapping[str, Any]) -> Values:
 
 
 def _risk(outcome: Finding) -> Risk:
-    cell, risk = outcome.cell, outcome.risk
+    cell, risk, loss = outcome.cell, outcome.risk, outcome.cell.loss_at(outcome.tuning.values)
+    traits, parameters = (
+        traits_of(loss.function.target),
+        {**loss.function.defaults, **loss.arguments},
+    )
+    nominal = parameters.get(traits.nominal)
     row = Risk(
         _plain(cell.point), cell.estimator, cell.loss, risk.value, risk.se, risk.replicates,
         risk.failures, outcome.theta.label, outcome.tuning.label, outcome.exact, cell.theory.rate,
         outcome.lower_bound, outcome.path, outcome.seconds, outcome.sample,
-        _nominal(cell.loss_call),
+        nominal=nominal if isinstance(nominal, float) else None,
+        truth=outcome.truth,
+        estimates=outcome.estimates,
+        position=outcome.position,
+        reports=parameters.get(traits.reports, ""),
     )  # fmt: skip
     return finite(row)
-
-
-def _measure(loss: Call) -> str:
-    """Return the name of a built-in measure. A user's own `coverage` may mean anything."""
-    target = loss.function.target
-    return target.__name__ if getattr(target, "__module__", "") == "simstudy.measures" else ""
-
-
-def _nominal(loss: Call) -> float | None:
-    if (name := _LEVELS.get(_measure(loss))) is None:
-        return None
-    level = loss.arguments.get(name, loss.function.parameters[name].default)
-    return level if isinstance(level, float) else None
 
 
 def _curve(curve: Curve, value: float) -> Risk:
@@ -127,7 +123,9 @@ def _observed(outcome: Finding, doubts: Mapping[tuple[str, str], str]) -> Observ
     doubt = doubts.get((cell.estimator, cell.loss), "")
     if outcome.failed:
         doubt = f"At {where}, replicates failed while the worst case was chosen; mend the error."
-    return Observed(where, outcome.risk, cell.theory, outcome.path != "exact", doubt)
+    return Observed(
+        where, outcome.risk, cell.theory, outcome.path != "exact", doubt, outcome.shared_noise
+    )
 
 
 def _add_series(results: RunRecords, rows: list[int], points: list[Observed], summary: str) -> None:
@@ -178,7 +176,7 @@ def _faults(outcomes: Sequence[Finding]) -> list[Fault]:
                     cell.estimator, failed.failure.message, failed.failure.traceback, 0, replay
                 )
             # An estimator's error strikes all of its losses, and counts once.
-            sample = *key, id(cell.point), failed.phase, failed.theta, failed.tuning
+            sample = *key, cell.grid_point, failed.phase, failed.theta, failed.tuning
             faults[key].count += max(0, failed.count - counted.get(sample, 0))
             counted[sample] = max(failed.count, counted.get(sample, 0))
     return list(faults.values())
@@ -208,6 +206,18 @@ def _comparison(outcome: Finding) -> Comparison:
     cell, numbers = outcome.cell, compare(outcome.risk, outcome.baseline.risk, outcome.paired)
     labels = cell.loss, cell.estimator, outcome.baseline.cell.estimator
     return finite(Comparison(_plain(cell.point), *labels, *numbers, outcome.paired is not None))
+
+
+def _truths(outcomes: Sequence[Finding]) -> list[str]:
+    values: dict[str, set[float]] = {}
+    for each in outcomes:
+        if each.cell.estimand and each.truth is not None:
+            values.setdefault(each.cell.estimand.label, set()).add(each.truth)
+    shown = [
+        f"{label} = {min(own):.6g}" + f" to {max(own):.6g}" * (len(own) > 1)
+        for label, own in list(values.items())[:_MOST_NOTES]
+    ]
+    return [f"The true values are {', '.join(shown)}; risks.csv has each."] * bool(shown)
 
 
 def _notes(outcomes: Sequence[Finding]) -> list[str]:

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from simstudy._analysis.slopes import Array, LogLogFit, Measured, critical_value
-from simstudy._core.findings import Estimate
+from simstudy._core.findings import Estimate, SharedNoise
 from simstudy._core.records import Rate
 from simstudy._core.study import Theory
 
@@ -31,6 +31,7 @@ class Observed:
     theory: Theory
     simulated: bool = True
     doubt: str = ""
+    noise: SharedNoise | None = None
 
 
 @dataclass(frozen=True)
@@ -145,7 +146,8 @@ class _Fit:
         self.rates = np.array([point.theory.rate or math.nan for point in points])
         self.design = LogLogFit(self.along)
         self.is_possible = self.design.is_identified and bool((self.risks > 0).all())
-        self.slopes = self.design.measure(self.risks, errors, df) if self.is_possible else []
+        noise = [point.noise for point in points]
+        self.slopes = self.design.measure(self.risks, errors, df, noise) if self.is_possible else []
 
     @cached_property
     def rivals(self) -> dict[str, Array]:

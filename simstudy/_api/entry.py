@@ -63,8 +63,9 @@ def run(
 
 def load(folder: str | PathLike[str], run: int | None = None) -> Result:
     """Open the latest run in a folder, or an earlier one by its number, without the user's code."""
-    from simstudy._engine.store import FILE_NAME, open_store
+    from simstudy._engine.store.database import FILE_NAME
+    from simstudy._engine.store.replicates import open_store
 
     path = folder_of(str(folder))
     with open_store(path / FILE_NAME) as store:
-        return Result(RunRecords.from_plain(store.results(run)), path)
+        return Result(RunRecords.from_plain(store.runs.results(run)), path)

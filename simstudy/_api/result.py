@@ -84,36 +84,18 @@ class Result:
         """Return a row per replicate, for all risks or those named. A failed one has NaN."""
         return self._losses_of(self._rows({"estimator": estimator, "loss": loss, **at}))
 
-    def estimates(self) -> DataFrame:
-        """Return a row per replicate and a column per field, as `performance` takes them.
+    def estimates(self, estimator: str | None = None, **at: Any) -> DataFrame:
+        """Return a row per replicate and a column per kept field, as `performance` takes them.
 
-        Record each field with the loss `measures.reported`, under the field's name as its label.
+        A bare number is the column `estimate`, and the entries of a vector are `estimate[0]` and so
+        on. With estimands there is a row for each, with its `truth`. A failed replicate has NaN.
         """
-        import pandas as pd
+        from simstudy._api.estimates import estimates_table
+        from simstudy._engine.store.database import FILE_NAME
+        from simstudy._engine.store.replicates import open_store
 
-        from simstudy.measures import FIELDS
-
-        blocks = self.records.manifest["config"].get("losses", {})
-        fields = [label for label in FIELDS if "reported" in str(blocks.get(label))]
-        if not fields:
-            example = "se: {use: measures.reported, field: se}"
-            raise StudyError("losses", f"no field is recorded; add one as in `{example}`.")
-        shared: dict[tuple[Any, ...], list[Risk]] = {}
-        for row in self._rows({}):
-            if row.loss in fields:
-                shared.setdefault((*row.point.values(), row.estimator), []).append(row)
-        frames = []
-        for rows in shared.values():
-            if len({(row.theta, row.tuning, row.path) for row in rows}) > 1:
-                raise StudyError(
-                    rows[0].estimator,
-                    f"at {show_values(rows[0].point)} its losses come from different data, as each "
-                    "has its own worst case, tuning or shortcut. Put the candidates in the grid.",
-                )
-            long = self._losses_of(rows)
-            keys = [name for name in long if name not in ("loss", "value")]
-            frames.append(long.pivot(index=keys, columns="loss", values="value").reset_index())
-        return pd.concat(frames, ignore_index=True).rename_axis(columns=None)
+        with open_store(self.folder / FILE_NAME) as store:
+            return estimates_table(self.records, self._rows({"estimator": estimator, **at}), store)
 
     def figure(self) -> Figure:
         """Return a new copy of the main figure, to restyle and save."""
@@ -132,7 +114,8 @@ class Result:
 
     def save(self, folder: str | PathLike[str], *, overwrite: bool = False) -> Result:
         """Write the store, the tables, the figures and the page to a folder, and open them."""
-        from simstudy._engine.store import FILE_NAME, locked, open_store
+        from simstudy._engine.store.database import FILE_NAME, locked
+        from simstudy._engine.store.replicates import open_store
         from simstudy._report.publish import write_report
 
         target = Path(folder)
@@ -150,8 +133,9 @@ class Result:
             with open_store(target / FILE_NAME) as store:
                 # The store may hold later runs, and `load` must find the one that the files show.
                 plain = self.records.to_plain()
-                if any(store.results()[table] != plain[table] for table in ("risks", "rates")):
-                    store.finish_run(plain, (row.sample for row in self.records.risks))
+                if any(store.runs.results()[table] != plain[table] for table in ("risks", "rates")):
+                    used = [(row.sample, row.estimates) for row in self.records.risks]
+                    store.runs.finish(plain, {key for keys in used for key in keys})
             for stale in manifest.written_by_last_run(target):
                 stale.unlink(missing_ok=True)
             write_atomically(target / manifest.FILE_NAME, json.dumps(described))
@@ -243,15 +227,14 @@ class Result:
     def _losses_of(self, rows: list[Risk]) -> DataFrame:
         import pandas as pd
 
-        from simstudy._engine.store import FILE_NAME, open_store
+        from simstudy._api.estimates import stored_losses
+        from simstudy._engine.store.database import FILE_NAME
+        from simstudy._engine.store.replicates import open_store
 
         frames = []
         with open_store(self.folder / FILE_NAME) as store:
             for row in rows:
-                values = store.losses(row.sample, row.replicates)
-                if len(values) < row.replicates:
-                    raise StudyError(self.folder, "the losses of this run have been pruned.")
-                own = {"replicate": range(row.replicates), "value": values}
+                own = {"replicate": range(row.replicates), "value": stored_losses(store, row)}
                 labels = {k + "_" * (k in own): v for k, v in self._labels(row).items()}
                 frames.append(pd.DataFrame(labels | own))
         return pd.concat(frames, ignore_index=True)

@@ -88,17 +88,18 @@ def run(request: Request, folder: Path, *, report: bool, progress: bool) -> RunR
         # NumPy and the engine are imported only now, so that a bad config is reported at once.
         from simstudy._analysis.tables import analyse
         from simstudy._api.manifest import Manifest, refuse_foreign
-        from simstudy._engine import store as stores
         from simstudy._engine.plan.ledger import Ledger
         from simstudy._engine.plan.routes import Options
         from simstudy._engine.rounds import Engine, Progress
+        from simstudy._engine.store.database import FILE_NAME, locked
+        from simstudy._engine.store.replicates import open_store
         from simstudy._report.csv_tables import write_tables
         from simstudy._report.progress import ProgressDisplay
 
         refuse_foreign(folder)
-        stack.enter_context(stores.locked(folder))
-        store = stack.enter_context(stores.open_store(folder / stores.FILE_NAME, create=True))
-        store.verify()
+        stack.enter_context(locked(folder))
+        store = stack.enter_context(open_store(folder / FILE_NAME, create=True))
+        store.prepare_to_write()
         pool = stack.enter_context(closing(request.pool(study)))
         ledger, before = Ledger(store, retry_failed=request.retry_failed), store.count()
         manifest = Manifest(folder, study, request.arguments())
@@ -109,14 +110,14 @@ def run(request: Request, folder: Path, *, report: bool, progress: bool) -> RunR
                 display.update(state.losses, state.workers, state.seconds_left)
 
         engine = Engine(study, ledger, Options(request.shortcuts, request.exact), pool, notify)
-        store.begin_run()
+        store.runs.begin()
         manifest.begin(before)
         try:
             with closing(ProgressDisplay()) as display:
                 findings = engine.run()
         except BaseException as error:
             if isinstance(error, StudyError) and not ledger.computed:
-                store.withdraw_run()
+                store.runs.withdraw()
                 manifest.withdraw()
             else:
                 manifest.update(losses_stored=store.count())
@@ -125,7 +126,7 @@ def run(request: Request, folder: Path, *, report: bool, progress: bool) -> RunR
         results = analyse(study, findings)
         results.warnings = dict(store.warnings(ledger.used).most_common())
         results.manifest = manifest.fields | {"status": "finished"}
-        store.finish_run(results.to_plain(), ledger.used)
+        store.runs.finish(results.to_plain(), [*ledger.used, *ledger.used_estimates])
         outputs = write_tables(results, folder)
         if report:
             from simstudy._report.publish import write_report

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
@@ -74,6 +74,26 @@ def with_batched(twin: AnyFunction) -> Callable[[F], F]:
     return _mark("twin", batched(twin))
 
 
+@dataclass(frozen=True)
+class Traits:
+    """What a loss says of itself, so that no stage need know it by name."""
+
+    worst: str | None = "largest"  # Or least, or furthest from 0. None if it can be either.
+    is_linear: bool = False  # A bias or a share: without a rate, its log-log slope says nothing.
+    nominal: str = ""  # The parameter that holds the level which it should reach.
+    reports: str = ""  # The parameter that names a field which it passes on unchanged.
+    reads_fields: bool = False  # It asks only for an estimate's fields, and never for its type.
+    elementwise: bool = False  # For single numbers, its batched twin gives the very same bits.
+
+
+def with_traits(**traits: Any) -> Callable[[F], F]:
+    return lambda loss: _mark("traits", replace(traits_of(loss), **traits))(loss)
+
+
+def traits_of(loss: AnyFunction) -> Traits:
+    return mark_of(loss, "traits") or Traits()
+
+
 def summarised_by(kind: Literal["root", "sd"]) -> Callable[[F], F]:
     """Have a loss reported by the root of its mean, or by its standard deviation."""
     return _mark("summary", kind)
@@ -109,8 +129,8 @@ def shortcut(
     `loss_NAME`; the bare name applies only if they agree. A parameter named `estimator` or `loss`
     receives that function itself.
 
-    The shortcut steps aside if it raises `NotApplicable`, if theta is drawn from a prior, or if an
-    argument that it does not name differs from its default.
+    The shortcut steps aside if it raises `NotApplicable`, if theta is drawn from a prior, or if it
+    does not name an argument that is required or differs from its default.
     """
     return _declare("shortcut", model, estimator, loss)
 
@@ -135,7 +155,10 @@ def checked_count(count: float) -> int:
 
 def mark_of(function: AnyFunction, name: str) -> Any:
     """Return what a decorator of this module attached to `function` under `name`, or None."""
-    return getattr(function, f"_simstudy_{name}", None)
+    owner, value = getattr(function, f"_simstudy_{name}", (None, None))
+    # `functools.wraps` copies the marks of one function onto another, of which they are not true.
+    owners = function, getattr(function, "__func__", function), type(function)
+    return value if any(owner is each for each in owners) else None
 
 
 def declared_for(
@@ -156,7 +179,7 @@ def forget_module(name: str) -> None:
 
 def _mark(name: str, value: Any) -> Callable[[F], F]:
     def decorate(function: F) -> F:
-        setattr(function, f"_simstudy_{name}", value)
+        setattr(function, f"_simstudy_{name}", (function, value))
         return function
 
     return decorate

@@ -5,9 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from simstudy._core.study import Cell, Curve
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +24,14 @@ class Estimate:
     failures: int = 0
     df: float = math.inf  # Finite where the error comes from the means of a few groups.
     largest_share: float = 0.0  # Of one loss in the sum of absolute losses.
+
+
+@dataclass(frozen=True, eq=False)
+class SharedNoise:
+    """A risk's row in the correlation matrix of the risks that come from the same replicates."""
+
+    correlations: NDArray[np.float64]
+    row: int
 
 
 @dataclass(frozen=True)
@@ -74,6 +86,10 @@ class Finding:
     failed: list[Failed]
     notes: list[str]
     sample: str = ""  # The key of its losses in the store.
+    estimates: str = ""  # The key of its estimator's kept estimates, if there are any.
+    position: int = 0  # Of its estimate, in the estimator's curve.
+    truth: float | None = None  # Of its estimand.
+    shared_noise: SharedNoise | None = None  # With the other points of its curve.
     seconds: float | None = None  # Per replicate, in the estimator and the loss.
     full_run: FullRun | None = None
     baseline: Finding | None = None  # The first estimator with this loss at this grid point.

@@ -32,6 +32,10 @@ class Risk:
     seconds: float | None = None  # Per replicate. It is in no CSV file, as it varies between runs.
     sample: str = ""  # The key of its losses in the store.
     nominal: float | None = None  # The level of a coverage or of a test.
+    truth: float | None = None  # Of its estimand. It is a column only where there are estimands.
+    estimates: str = ""  # The key of its estimator's kept estimates in the store.
+    position: int = 0  # Of its estimate among those of one fit.
+    reports: str = ""  # The field of the estimate that its losses are, if they are one.
 
 
 @dataclass
@@ -173,6 +177,7 @@ class RunRecords:
     notes: list[str] = field(default_factory=list)
     warnings: dict[str, int] = field(default_factory=dict)
     manifest: Values = field(default_factory=dict)
+    estimands: list[str] = field(default_factory=list)
 
     @property
     def as_expected(self) -> bool:

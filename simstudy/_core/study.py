@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import hashlib
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, ItemsView, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
@@ -16,7 +17,40 @@ from simstudy._core.errors import Place
 if TYPE_CHECKING:
     from simstudy._usercode.function import Function
 
-Point = Mapping[str, Any]
+
+class Point(Mapping[str, Any]):
+    """The values of some variables. Equal values make the same point, whatever their order."""
+
+    __slots__ = ("_values",)
+
+    def __init__(self, values: Mapping[str, Any]) -> None:
+        self._values = dict(values)
+
+    def __getitem__(self, name: str) -> Any:
+        return self._values[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def items(self) -> ItemsView[str, Any]:
+        return self._values.items()
+
+    def __eq__(self, other: object) -> bool:
+        return self._values == (other._values if isinstance(other, Point) else other)
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self._values.items()))
+
+    def __repr__(self) -> str:
+        return f"Point({self._values})"
+
+
+def digest(*parts: object) -> str:
+    """Hash values whose `repr` is complete and stable."""
+    return hashlib.blake2b(repr(parts).encode(), digest_size=16).hexdigest()
 
 
 def is_number(value: Any) -> bool:
@@ -30,6 +64,10 @@ def show(value: object) -> str:
         return "null"
     if isinstance(value, bool):
         return str(value).lower()
+    if isinstance(value, list):
+        return f"[{', '.join(map(show, value))}]"
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key}: {show(item)}" for key, item in value.items()) + "}"
     if isinstance(value, float) or (isinstance(value, int) and abs(value) >= 10**6):
         short = f"{value:.10g}"
         if abs(value) >= 1e6 and float(f"{value:.3g}") == value:
@@ -81,11 +119,69 @@ class Call:
     arguments: Mapping[str, Any]
     place: Place
     wants: frozenset[str] = frozenset()
+    steps: Mapping[str, Step] = field(default_factory=dict)  # By the parameter that each fills.
+    within: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)  # The axes of its curve.
 
     @cached_property
     def key(self) -> str:
         """Equal keys mean the same code with the same arguments."""
-        return f"{self.function.fingerprint.digest}{sorted(self.arguments.items())!r}"
+        steps = "".join(f"; {name}={step.key}" for name, step in sorted(self.steps.items()))
+        curve = repr(dict(self.within)) if self.within else ""
+        return f"{self.function.key}{sorted(self.arguments.items())!r}{steps}{curve}"
+
+    @cached_property
+    def chain(self) -> list[Call]:
+        """The steps that it rests on, each after those that it names, and then itself."""
+        earlier = [call for step in self.steps.values() for call in step.call.chain]
+        return [*{id(call): call for call in earlier}.values(), self]
+
+    @property
+    def is_oracle(self) -> bool:
+        return any("theta" in call.wants for call in self.chain)
+
+    @property
+    def curve_length(self) -> int:
+        return math.prod(map(len, self.within.values()))
+
+    def position_of(self, values: Mapping[str, Any]) -> int:
+        """Return the place of these values in its curve. The last axis runs fastest."""
+        position = 0
+        for name, positions in self._positions.items():
+            position = position * len(positions) + positions[values[name]]
+        return position
+
+    @cached_property
+    def _positions(self) -> dict[str, dict[Any, int]]:
+        return {name: {v: i for i, v in enumerate(axis)} for name, axis in self.within.items()}
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """Work that several functions share. Its label names its random stream."""
+
+    label: str
+    call: Call
+
+    @cached_property
+    def key(self) -> str:
+        return digest(self.label, self.call.key)
+
+
+@dataclass(frozen=True, eq=False)
+class Estimand:
+    """One target of an estimator. Without a `call`, its truth is theta's entry of this label."""
+
+    label: str
+    call: Call | None
+    is_only: bool  # Whether the estimator has no other here, so that its estimate needs no label.
+
+
+@dataclass(frozen=True)
+class Keep:
+    """How many numbers of an estimate the store keeps, on the full data and from a shortcut."""
+
+    full: int = 0
+    shortcut: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +200,9 @@ class Space:
     axes: Mapping[str, tuple[Any, ...] | Between]
     bind: Callable[[Mapping[str, Any]], Call]
     name: str = ""  # Tells the block from the others in a list of thetas.
+    picked: tuple[
+        str, ...
+    ] = ()  # The axes that are `within` axes, and so need no fit of their own.
 
     def at(self, values: Mapping[str, Any]) -> Choice:
         label = ": ".join(part for part in (self.name, show_values(values)) if part)
@@ -143,7 +242,7 @@ class Theory:
     """What the config claims of one estimator and loss at one grid point."""
 
     along: Mapping[str, float]
-    setting: Point  # The grid variables that `along` does not depend on.
+    setting: Mapping[str, Any]  # The grid variables that `along` does not depend on.
     in_fit: bool = True
     rate: float | None = None
     rate_text: str = ""
@@ -158,18 +257,30 @@ class Theory:
 class Cell:
     """One estimator and loss at one grid point: a row of `risks.csv`."""
 
-    point: Point
+    point: Point  # With its `within` values and its estimand.
+    grid_point: Point  # Without them: what the data depend on.
     estimator: str
     loss: str
     thetas: tuple[Space, ...]
     model: Call
     tunings: Space
-    loss_call: Call
+    loss_at: Callable[[Mapping[str, Any]], Call]  # From a tuning, which may be a `within` value.
+    estimand: Estimand | None
+    keep: Keep
+    worst: str  # Which risk is the worse: the largest, the least, or the furthest from 0.
     summary: Summary
     replicates: Replicates
     simulate: bool
     bounds: tuple[Call, ...]
     theory: Theory
+
+    def badness(self, risk: float) -> float:
+        return abs(risk) if self.worst == "furthest" else -risk if self.worst == "least" else risk
+
+    @property
+    def loss_call(self) -> Call:
+        """The loss at the first tuning. Its function is the same at all."""
+        return self.loss_at(self.tunings.choices[0].values)
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -177,6 +288,7 @@ class Curve:
     """One number of a curve at one grid point."""
 
     point: Point
+    grid_point: Point
     label: str
     call: Call
     theory: Theory
@@ -188,7 +300,8 @@ class Study:
     title: str
     claim: str
     seed: int
-    variables: tuple[str, ...]  # The grid variables, cases included.
+    variables: tuple[str, ...]  # The grid's and the cases', then `within` and `estimand`.
+    estimands: tuple[str, ...]
     cells: tuple[Cell, ...]
     curves: tuple[Curve, ...]
     config: Mapping[str, Any]  # As typed, after `--set`.

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from time import perf_counter
 from typing import Any
+
+import numpy as np
 
 from simstudy._core.findings import Estimate, Finding
 from simstudy._core.study import Study, Summary
@@ -17,8 +19,8 @@ from simstudy._engine.dispatch.schedule import TRIAL_SECONDS, Scheduler
 from simstudy._engine.plan.ledger import Ledger
 from simstudy._engine.plan.routes import Options
 from simstudy._engine.rounds import Engine
-from simstudy._engine.store import Store, open_store
-from simstudy._engine.work import LossSample, Pace, Piece, Task
+from simstudy._engine.store.replicates import Store, open_store
+from simstudy._engine.work import Losses, LossSample, Pace, Piece, Task
 
 _MOST_POINTS = 24
 _MOST_ROWS = 2**18
@@ -28,14 +30,15 @@ _MOST_ROWS = 2**18
 class Cost:
     seconds: float  # Of one worker.
     losses: int
+    stored_numbers: float  # The losses and the kept estimates.
     worker_bytes: int
     outcomes: list[Finding]  # Of the tried grid points. Only their routes mean anything.
 
 
 def forecast(study: Study, options: Options) -> Cost:
-    points = list({id(cell.point): None for cell in study.cells})
+    points = list({cell.grid_point: None for cell in study.cells})
     kept = set(points[:: -max(1, math.ceil(len(points) / _MOST_POINTS))])
-    cells = tuple(cell for cell in study.cells if id(cell.point) in kept)
+    cells = tuple(cell for cell in study.cells if cell.grid_point in kept)
     scale = len(study.cells) / len(cells) if cells else 1
     with open_store(None) as store, closing(ThisProcess()) as pool:
         ledger = _Sketch(store)
@@ -44,15 +47,29 @@ def forecast(study: Study, options: Options) -> Cost:
         began = perf_counter()
         outcomes = engine.run().outcomes
         planning = perf_counter() - began
+        asked = sorted(ledger.asked.values(), key=lambda each: each[1])
+        counts = {sample.kept: count for sample, count in asked if sample.keep}
+        widths = {key: store.estimates.width(key) for key in counts}
     shared: dict[str, list[tuple[LossSample, int]]] = {}
     for sample, count in ledger.asked.values():
         shared.setdefault(sample.draws, []).append((sample, count))
     seconds = 0.0
     for group in shared.values():
-        paces = [(engine.scheduler.paces[s.cost_key], n - ledger.computed[s.key]) for s, n in group]
-        seconds += max(p.data * n for p, n in paces) + sum(p.own * n for p, n in paces)
+        left = [
+            (s, engine.scheduler.paces[s.cost_key, False], n - ledger.computed[s.key])
+            for s, n in group
+        ]
+        fits = {s.fit: pace.own * n for s, pace, n in sorted(left, key=lambda each: each[2])}
+        seconds += max(pace.data * n for _, pace, n in left) + sum(fits.values())
     losses = sum(count for _, count in ledger.asked.values())
-    return Cost(scale * (seconds + planning), round(scale * losses), _peak_bytes(), outcomes)
+    numbers = losses + sum(widths[key] * count for key, count in counts.items())
+    return Cost(
+        scale * (seconds + planning),
+        round(scale * losses),
+        scale * numbers,
+        _peak_bytes(),
+        outcomes,
+    )
 
 
 class _Sketch(Ledger):
@@ -70,7 +87,9 @@ class _Sketch(Ledger):
             rows = self._pilot_rows[kind] = min(rows, self._pilot_rows.get(kind, rows))
         return min(count, rows or _MOST_ROWS)
 
-    def risks(self, samples: Sequence[LossSample], count: int, summary: Summary) -> list[Estimate]:
+    def risks(
+        self, samples: Sequence[LossSample], count: int, summary: Summary, most: int = 0
+    ) -> list[Estimate]:
         for sample in samples:
             self.asked[sample.key] = sample, max(count, self.asked.get(sample.key, (0, 0))[1])
         return [_as_if(risk, count) for risk in super().risks(samples, count, summary)]
@@ -87,6 +106,9 @@ class _Sketch(Ledger):
     ) -> Estimate:
         return Estimate(math.nan)
 
+    def correlations(self, risks: Sequence[tuple[LossSample, Summary, Estimate]]) -> Losses:
+        return np.eye(len(risks))
+
 
 def _as_if(risk: Estimate, count: int) -> Estimate:
     return replace(risk, se=risk.se * math.sqrt(risk.replicates / count), replicates=count)
@@ -99,10 +121,10 @@ class _OnlyTrials(Scheduler):
         super().__init__(ledger)
         self._timed: set[object] = set()
 
-    def note(self, sample: LossSample, pace: Pace) -> None:
-        self.paces.setdefault(sample.cost_key, pace)
+    def note(self, sample: LossSample, pace: Pace, had_estimates: bool) -> None:
+        self.paces.setdefault((sample.cost_key, False), pace)
 
-    def cost(self, samples: tuple[LossSample, ...]) -> None:
+    def cost(self, samples: Sequence[LossSample], kept: Container[str] = ()) -> None:
         return None
 
     def tasks(self, workers: int) -> list[Task]:

@@ -12,8 +12,7 @@ from simstudy._engine.execute.simulation import Simulation
 from simstudy._engine.execute.worker import run_task
 from simstudy._engine.plan.ledger import Ledger, Pending
 from simstudy._engine.plan.routes import Options, Routes
-from simstudy._engine.store import open_store
-from simstudy._engine.work import stream_of
+from simstudy._engine.store.replicates import open_store
 from simstudy._usercode.sources import keeping_global_generators
 
 
@@ -23,15 +22,17 @@ def replay(
     """Return the loss at a theta and a tuning, or raise what the replicate raises."""
     with open_store(None) as store, closing(ThisProcess()), keeping_global_generators():
         ledger = Ledger(store)
-        routes = Routes(cell, stream_of(seed, cell.point), ledger, options)
-        try:
-            sample = routes.sample(*pair, phase)
-        except Pending:
-            done = run_task(0, list(ledger.questions.values()))
+        routes = Routes(cell, seed, ledger, options)
+        while True:
+            try:
+                sample = routes.sample(*pair, phase)
+                break
+            except Pending:
+                done = run_task(0, list(ledger.questions.values()))
             if done.refusal:
-                raise done.refusal from None
+                raise done.refusal
             ledger.record(done)
-            sample = routes.sample(*pair, phase)
         with threadpool_limits(1):
-            chunk = Simulation([sample], raising=True).run(range(index, index + 1))
-    return float(chunk.losses[sample.key][0])
+            [tally] = Simulation([sample], raising=True).run(index, index + 1, 1)
+    [losses] = tally.losses.values()
+    return float(losses[0])

@@ -25,6 +25,8 @@ class Progress:
 
 
 class Engine:
+    """Runs a study until its planners want nothing more."""
+
     def __init__(
         self,
         study: Study,
@@ -35,7 +37,7 @@ class Engine:
     ) -> None:
         self.planner, self.scheduler = Planner(study, ledger, options), Scheduler(ledger)
         self._ledger, self._pool, self._notify = ledger, pool, notify
-        self._files, self._losses, self.workers = study.files, 0, 0
+        self._files, self.workers = study.files, 0
 
     def run(self) -> Findings:
         while True:
@@ -48,6 +50,7 @@ class Engine:
                     self.round()
                 self._ledger.wanted.clear()  # More may join them, on the same data.
             else:
+                self._ledger.align_wishes()
                 while self.round():
                     pass
 
@@ -74,19 +77,17 @@ class Engine:
         self._ledger.record(done)
         if done.refusal:
             raise done.refusal
-        draws: dict[tuple[str, int], float] = {}
-        seconds = 0.0
+        seconds: dict[tuple[str, int], float] = {}
         for segment in done.segments:
-            sample, count = self._ledger.wanted[segment.sample][0], len(segment.losses)
-            self.scheduler.note(sample, segment.pace)
-            self._losses += count
-            seconds += segment.pace.own * count
-            draws[sample.draws, segment.start] = segment.pace.data * count
+            sample, count = self._ledger.wanted[segment.sample].sample, len(segment.losses)
+            self.scheduler.note(sample, segment.pace, segment.had_estimates)
+            seconds[sample.fit, segment.start] = segment.pace.own * count
+            seconds[sample.draws, segment.start] = segment.pace.data * count
         if self.scheduler.seconds_left is not None:
-            self.scheduler.seconds_left -= seconds + sum(draws.values())
+            self.scheduler.seconds_left -= sum(seconds.values())
         self._report()
 
     def _report(self) -> None:
         left = self.scheduler.seconds_left
         left = None if left is None else max(left, 0) / self.workers
-        self._notify(Progress(self._losses, self.workers, left))
+        self._notify(Progress(self._ledger.losses_computed, self.workers, left))

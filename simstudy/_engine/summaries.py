@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,10 @@ from simstudy._core.study import Summary
 from simstudy._engine.work import Losses
 
 MIN_GROUPS = 10
+
+Reader = Callable[[int], Iterable[Losses]]  # Yields the losses in chunks of the given size.
+
+_CORRELATED_AT_ONCE = 2**20  # Losses, so that memory stays flat.
 
 
 def summarise(chunks: Iterable[Losses], summary: Summary, group: int = 1) -> Estimate:
@@ -70,16 +75,42 @@ def mean_of(chunks: Iterable[Losses]) -> Estimate:
     return Estimate(mean if count else math.nan, se, tried, tried - count, largest_share=share)
 
 
-def correlation_of(first: Losses, second: Losses, summary: Summary) -> float:
-    """Return the correlation of two summaries of paired losses, by their influence functions."""
+def correlations_of(risks: Sequence[tuple[Reader, Summary, float]], group: int = 1) -> Losses:
+    """Return the correlation matrix of risks whose replicates are paired by their index.
 
-    def influence(losses: Losses) -> Losses:
-        if summary.kind == "quantile":
-            return (losses > np.quantile(losses, summary.level)).astype(float)
-        return (losses - losses.mean()) ** 2 if summary.kind == "sd" else losses
+    Each risk is given by its losses, its summary and its value. It is about the mean of its
+    influence function, and two such means covary through the replicates that both have.
+    """
+    size = max(1, _CORRELATED_AT_ONCE // len(risks) // group) * group
+    columns = [_influences(*risk, size) for risk in risks]
+    products = np.zeros((len(risks), len(risks)))
+    for chunks in zip_longest(*columns, fillvalue=np.empty(0)):
+        rows = np.zeros((len(risks), -(-max(map(len, chunks)) // group) * group))
+        for own, chunk in zip(rows, chunks, strict=True):
+            own[: len(chunk)] = chunk
+        sums = rows.reshape(len(risks), -1, group).sum(axis=2)
+        products += sums @ sums.T
+    spreads = np.sqrt(products.diagonal())
+    spreads = np.where(spreads > 0, spreads, np.inf)
+    matrix = products / spreads / spreads[:, None]
+    np.fill_diagonal(matrix, 1)
+    return matrix
 
-    a, b = influence(first), influence(second)
-    return float(np.corrcoef(a, b)[0, 1]) if np.ptp(a) > 0 and np.ptp(b) > 0 else 0.0
+
+def _influences(read: Reader, summary: Summary, value: float, size: int) -> Iterator[Losses]:
+    """Yield them centred and scaled, with 0 for a failed replicate."""
+    mean = mean_of(read(size)).value if summary.kind == "sd" else 0.0
+
+    def uncentred() -> Iterator[Losses]:
+        for losses in read(size):
+            if summary.kind == "quantile":
+                yield np.where(np.isnan(losses), np.nan, losses > value)
+            else:
+                yield ((losses - mean) / (value or 1)) ** 2 if summary.kind == "sd" else losses
+
+    centre = mean_of(uncentred())
+    for influences in uncentred() if centre.se > 0 else ():
+        yield np.nan_to_num((influences - centre.value) / centre.se)
 
 
 def _grouped_error(deviations: Losses, group: int) -> dict[str, Any]:

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from simstudy._core.findings import Failure
-from simstudy._core.study import Call, Point, show_values
-from simstudy._usercode.fingerprint import digest
+from simstudy._core.study import Call, Estimand, Point, digest, show_values
+from simstudy._engine.kept import KeptEstimates
 
 # Raise the first number with any change that alters the losses drawn from a given seed.
-VERSIONS = (1, np.__version__)
+VERSIONS = (2, np.__version__)
 
 CRASH = Failure(
     "crash", "the worker process died: a segmentation fault, an exit, or too little memory"
@@ -23,6 +24,7 @@ CRASH = Failure(
 Losses = NDArray[np.float64]
 
 
+@lru_cache(maxsize=1024)
 def stream_of(seed: int, point: Point) -> str:
     """Name a grid point's randomness by its values, however they were ordered or spelt."""
     values = [
@@ -62,6 +64,10 @@ class LossSample:
     loss: Call
     labels: tuple[str, str]  # Of the estimator and the loss.
     shortcut: Shortcut | None = None
+    position: int = 0  # Of the estimate that it scores, in the estimator's curve.
+    estimand: Estimand | None = None
+    truth: float | None = None  # Of an estimand that is computed from a fixed theta.
+    keep: int = 0  # The most numbers of an estimate that the store keeps.
 
     @cached_property
     def draws(self) -> str:
@@ -71,8 +77,42 @@ class LossSample:
         return digest(self.source.key, self.shortcut.call.key, self.estimator.key, self.labels[0])
 
     @cached_property
+    def fit(self) -> str:
+        """Equal for samples that one call of an estimator serves."""
+        return digest(self.draws, self.estimator.key)
+
+    @cached_property
+    def kept(self) -> str:
+        """The key of the estimates in the store, if they are kept."""
+        return f"{self.fit}-{self.keep}" if self.keep else ""
+
+    @cached_property
     def key(self) -> str:
-        return digest(self.draws, self.estimator.key, self.loss.key)
+        target = self.estimand and (
+            self.estimand.label,
+            self.estimand.call and self.estimand.call.key,
+        )
+        return digest(self.fit, self.loss.key, self.position, target)
+
+    @property
+    def has_steps(self) -> bool:
+        return bool(self.estimator.steps or self.loss.steps)
+
+    @property
+    def needs_data(self) -> bool:
+        """Whether its loss needs more of a replicate than theta and the estimate."""
+        return "data" in self.loss.wants or bool(self.loss.steps)
+
+    @property
+    def calls(self) -> dict[str, Call]:
+        """Everything that it rests on, by its role, in the order of the chain."""
+        steps = [s for c in (*self.estimator.chain, *self.loss.chain) for s in c.steps.values()]
+        calls = {"theta": self.source.theta, "the model": self.source.model}
+        calls |= {f"the step {step.label}": step.call for step in steps}
+        calls["the estimator"] = self.estimator
+        if self.estimand and self.estimand.call:
+            calls["the estimand"] = self.estimand.call
+        return calls | {"the loss": self.loss}
 
     @cached_property
     def cost_key(self) -> tuple[Any, ...]:
@@ -86,15 +126,14 @@ class LossSample:
     @property
     def slot(self) -> str:
         """Where the sample stands in the study, whatever its code and parameters are."""
-        return f"{show_values(dict(sorted(self.source.point.items())))}; {self.labels}"
+        part = self.position, self.estimand and self.estimand.label
+        return f"{show_values(dict(sorted(self.source.point.items())))}; {self.labels}; {part}"
 
     def ingredients(self) -> dict[str, str]:
         """Return short digests from which a later run can tell what has changed."""
-        calls = {"theta": self.source.theta, "the model": self.source.model}
-        calls |= {"the estimator": self.estimator, "the loss": self.loss}
         parts: dict[str, Any] = {"the version of NumPy or simstudy": VERSIONS}
         parts["the seed"] = self.source.stream
-        for role, call in calls.items():
+        for role, call in self.calls.items():
             parts[f"the code of {role}"] = call.function.fingerprint.digest
             parts[f"a parameter of {role}"] = sorted(call.arguments.items())
         parts["the shortcut"] = self.shortcut and self.shortcut.call.function.fingerprint.digest
@@ -107,18 +146,22 @@ class Evaluation:
 
     number: the value of `calls[0]`. exact: the first of `calls` that applies. route: which of
     the shortcuts in `calls` apply, and the size of the data. size: that size, by a trial.
+    identity: a digest of theta's value. truth: that of `estimand`, at the theta of this `identity`.
     """
 
-    kind: Literal["number", "exact", "route", "size"]
+    kind: Literal["number", "exact", "route", "size", "identity", "truth"]
     point: Point
     stream: str
     calls: tuple[Call, ...]
     source: Source | None = None
+    estimand: Estimand | None = None
+    identity: str = ""
 
     @cached_property
     def key(self) -> str:
-        basis = self.source.key if self.source else (VERSIONS, self.stream)
-        return digest(self.kind, basis, [call.key for call in self.calls])
+        basis = self.identity or (self.source and self.source.key)
+        calls, label = [call.key for call in self.calls], self.estimand and self.estimand.label
+        return digest(VERSIONS, self.kind, self.stream, basis, calls, label)
 
 
 @dataclass(frozen=True)
@@ -130,6 +173,8 @@ class Piece:
     stop: int
     seconds: float
     singly: bool = False  # Give batched estimators batches of one, as a block of theirs crashed.
+    scores: bool = True  # False runs the estimators alone, to tell their crash from a loss's.
+    kept: Mapping[str, KeptEstimates] = field(default_factory=dict)  # What the store has, by fit.
 
 
 @dataclass(frozen=True)
@@ -137,7 +182,7 @@ class Pace:
     """Seconds per replicate, after warming up. A `block` of replicates is best left whole."""
 
     data: float
-    own: float
+    own: float  # In the estimator and all its losses.
     block: tuple[int, int] = (1, 1)
 
 
@@ -151,6 +196,26 @@ class Segment:
     pace: Pace
     failures: dict[Failure, list[int]] = field(default_factory=dict)
     warnings: dict[str, int] = field(default_factory=dict)
+    had_estimates: bool = False  # Whether the store had them already.
+
+    def part(self, start: int, stop: int) -> Segment:
+        if (start, stop) == (self.start, self.start + len(self.losses)):
+            return self
+        failures = {f: [i for i in at if start <= i < stop] for f, at in self.failures.items()}
+        return replace(
+            self,
+            start=start,
+            losses=self.losses[start - self.start : stop - self.start],
+            failures={failure: at for failure, at in failures.items() if at},
+            warnings=self.warnings if start == self.start else {},
+        )
+
+
+@dataclass(frozen=True)
+class EstimateSegment:
+    key: str
+    estimates: KeptEstimates
+    seconds: float  # Per replicate.
 
 
 @dataclass
@@ -160,6 +225,7 @@ class Done:
     task: int
     segments: list[Segment] = field(default_factory=list)
     answers: dict[str, Any] = field(default_factory=dict)
+    estimates: list[EstimateSegment] = field(default_factory=list)
     refusal: Exception | None = None
 
 

@@ -20,11 +20,16 @@ _READ_AS_MISSING = (
     *("NA", "N/A", "n/a", "<NA>", "#NA", "#N/A", "#N/A N/A", "None", "null", "NULL"),
     *("nan", "NaN", "1.#IND", "1.#QNAN"),
 )
-_NOT_COLUMNS = ("point", "setting", "seconds", "sample", "nominal")
+_NOT_COLUMNS = (
+    *("point", "setting", "seconds", "sample", "nominal"),
+    *("estimates", "position", "reports"),
+)
 
 
-def _table(kind: type, variables: list[str], rows: Iterable[tuple[Values, Any]]) -> Table:
-    columns = [each.name for each in fields(kind) if each.name not in _NOT_COLUMNS]
+def _table(
+    kind: type, variables: list[str], rows: Iterable[tuple[Values, Any]], *unused: str
+) -> Table:
+    columns = [each.name for each in fields(kind) if each.name not in (*_NOT_COLUMNS, *unused)]
     return [*variables, *columns], [
         [*map(values.get, variables), *(getattr(row, name) for name in columns)]
         for values, row in rows
@@ -32,7 +37,8 @@ def _table(kind: type, variables: list[str], rows: Iterable[tuple[Values, Any]])
 
 
 def risks_table(results: RunRecords) -> Table:
-    return _table(Risk, results.variables, ((row.point, row) for row in results.risks))
+    rows = ((row.point, row) for row in results.risks)
+    return _table(Risk, results.variables, rows, *["truth"] * (not results.estimands))
 
 
 def rates_table(results: RunRecords) -> Table:

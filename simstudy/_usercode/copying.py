@@ -1,115 +1,132 @@
-"""Keeping one function's changes in place away from the others."""
+"""Copies that keep one function's changes in place away from the others.
+
+Pickling and `deepcopy` are avoided where they can be: they drop a patsy matrix's column names,
+rebuild a statsmodels formula, and give a copied generator the same draws as its original.
+"""
 
 from __future__ import annotations
 
 import copy
-import dataclasses
-import random
-from collections.abc import Callable, Iterator
+import sys
+from collections import deque
+from itertools import combinations
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-from simstudy._usercode.sources import is_local_module
+from simstudy._core.fields import is_table
+from simstudy._usercode.containers import is_just_attributes, is_users_object, parts, rebuilt
 
-_IMMUTABLE = (float, int, bool, complex, str, bytes, type(None), np.generic)
-GLOBAL_GENERATORS = (np.random.mtrand._rand, random._inst)
+ATOMS = frozenset(
+    {float, int, bool, complex, str, bytes, range, type(None), *np.sctypeDict.values()}
+    - {np.void, np.object_}
+)
+DEEPEST = 4  # Objects within objects. Those below are shared.
 
-
-def is_record(value: Any) -> bool:
-    return dataclasses.is_dataclass(value) and not isinstance(value, type)
-
-
-def _attributes(record: Any) -> list[str]:
-    """`__post_init__` may have set more than the fields."""
-    return list(getattr(record, "__dict__", None) or (f.name for f in dataclasses.fields(record)))
+_MOST_VIEWS = 16  # That are examined for overlaps.
 
 
-def parts(value: Any) -> list[Any] | None:
-    """Return what a tuple, list, dict or dataclass holds, and None for anything else."""
-    if isinstance(value, tuple | list):
-        return list(value)
-    if isinstance(value, dict):
-        return list(value.values())
-    if is_record(value):
-        return [getattr(value, name) for name in _attributes(value)]
-    return None
+class NotPlain(Exception):
+    """No copy is sure to behave like the value, as with an iterator or a function that draws."""
 
 
-def rebuilt(like: Any, items: list[Any]) -> Any:
-    """Return a container of the same kind as `like`, with other `parts`."""
-    if type(like) in (tuple, list) or isinstance(like, list):
-        return type(like)(items)
-    if isinstance(like, tuple):  # SciPy's results are tuples with more attributes than fields.
-        named = tuple.__new__(type(like), items)
-        getattr(named, "__dict__", {}).update(getattr(like, "__dict__", {}))
-        return named
-    twin = copy.copy(like)
-    if isinstance(like, dict):
-        for key, item in zip(like, items, strict=True):
-            twin[key] = item
-    else:
-        for name, item in zip(_attributes(like), items, strict=True):
-            object.__setattr__(twin, name, item)
+def plain_copy(value: Any, thaw: bool = False) -> Any:
+    """Return a copy that cannot be told from the value, or raise `NotPlain`."""
+    kind = type(value)
+    if kind is np.ndarray and not value.dtype.hasobject:
+        return value.copy("K") if thaw or value.flags.writeable else value
+    if kind in ATOMS:
+        return value
+    if kind is tuple and all([getattr(item, "base", value) is None for item in value]):  # noqa: C419
+        return tuple([plain_copy(item, thaw) for item in value])  # Such as (x, y), with no views.
+    copier = _Copier(thaw, is_strict=True)
+    twin = copier.of(value, 0)
+    arrays = copier.arrays[:_MOST_VIEWS]
+    if any(a.base is not None for a in arrays) and any(map(_overlap, combinations(arrays, 2))):
+        raise NotPlain
     return twin
 
 
-def leaves(value: Any) -> Iterator[Any]:
-    if (inside := parts(value)) is None:
-        yield value
-    else:
-        for item in inside:
-            yield from leaves(item)
-
-
-def mapped(function: Callable[[Any], Any], value: Any) -> Any:
-    if (inside := parts(value)) is None:
-        return function(value)
-    return rebuilt(value, [mapped(function, item) for item in inside])
-
-
-def freeze(value: Any) -> Any:
-    """Make the arrays in a shared value read-only, so that it needs no copy per replicate."""
-    waiting, seen = [value], set()
-    while waiting:
-        if id(item := waiting.pop()) in seen:
-            continue
-        seen.add(id(item))
-        if isinstance(item, np.ndarray):
-            item.flags.writeable = False
-        elif is_users_object(item):
-            waiting += vars(item).values()
-        else:
-            waiting += parts(item) or ()
-    return value
-
-
-def is_users_object(value: Any) -> bool:
-    return hasattr(value, "__dict__") and is_local_module(type(value).__module__)
-
-
-def can_change(value: Any) -> bool:
-    """Tell whether a frozen value still holds a container, a table or a sparse matrix."""
-    if isinstance(value, list | dict | set):
-        return True
-    if is_record(value) and not value.__dataclass_params__.frozen:
-        return True
-    if (inside := parts(value)) is not None:
-        return any(map(can_change, inside))
-    return hasattr(value, "shape") and not (
-        isinstance(value, np.ndarray | np.generic) or is_users_object(value)
-    )
-
-
 def private(value: Any, thaw: bool = False) -> Any:
-    """Return a copy that its holder may change. Read-only arrays are shared, unless thawed."""
-    if type(value) is np.ndarray and not value.dtype.hasobject:
-        return value.copy(order="K") if thaw or value.flags.writeable else value
-    if isinstance(value, _IMMUTABLE):
+    """Return the best copy there is. Read-only arrays are shared, unless they are thawed."""
+    return value if type(value) in ATOMS else _Copier(thaw, is_strict=False).of(value, 0)
+
+
+def _overlap(pair: tuple[Any, Any]) -> bool:
+    try:
+        return np.shares_memory(*pair, max_work=1000)  # type: ignore[arg-type, unused-ignore]
+    except np.exceptions.TooHardError:
+        return True
+
+
+class _Copier:
+    def __init__(self, thaw: bool, is_strict: bool) -> None:
+        self._thaw, self._is_strict = thaw, is_strict
+        self._twins: dict[int, Any] = {}
+        self.arrays: list[Any] = []
+
+    def of(self, value: Any, depth: int) -> Any:
+        if type(value) in ATOMS:
+            return value
+        if id(value) not in self._twins:
+            self._twins[id(value)] = value  # A container that holds itself ends here.
+            self._twins[id(value)] = self._new(value, depth)
+        return self._twins[id(value)]
+
+    def _new(self, value: Any, depth: int) -> Any:
+        if isinstance(value, np.ndarray):
+            return self._array(value)
+        if type(value) in (list, tuple, set) and ATOMS.issuperset(map(type, value)):
+            return type(value)(value)
+        if isinstance(value, dict) and "__builtins__" in value:  # A module's own names.
+            return self._doubtful(value)
+        if (inside := parts(value)) is not None:
+            return rebuilt(value, [self.of(item, depth) for item in inside])
+        if is_table(value):
+            return self._table(value)
+        if not (is_users_object(value) or hasattr(type(value), "tocsr")):
+            self._doubtful(value)
+        kind: Any = type(value)
+        if is_just_attributes(kind) and vars(value) and depth < DEEPEST:
+            twin = self._twins[id(value)] = (
+                kind.__new__ if kind is SimpleNamespace else object.__new__
+            )(kind)
+            vars(twin).update({k: self.of(v, depth + 1) for k, v in vars(value).items()})
+            return twin
+        self._doubtful(value)
+        if isinstance(value, set | deque | bytearray):
+            return copy.copy(value)
+        # Such as a tensor or a polars table.
+        return copy.deepcopy(value) if is_opaque_array(value) else value
+
+    def _doubtful(self, value: Any) -> Any:
+        if self._is_strict:
+            raise NotPlain
         return value
-    if (inside := parts(value)) is not None:
-        return rebuilt(value, [private(item, thaw) for item in inside])
-    if isinstance(value, Iterator):
-        raise TypeError("an iterator can be read only once; return a list or an array")
-    # A frozen SciPy law draws from the global generator, and a copy of that would repeat itself.
-    return copy.deepcopy(value, {id(generator): generator for generator in GLOBAL_GENERATORS})
+
+    def _array(self, array: Any) -> Any:
+        if type(array) not in (np.ndarray, np.ma.MaskedArray) or array.dtype.hasobject:
+            self._doubtful(array)
+        if not (self._thaw or array.flags.writeable) or isinstance(array, np.memmap):
+            return array
+        self.arrays.append(array)
+        twin = array.copy(order="K")
+        if type(array) is not np.ndarray and not isinstance(array, np.ma.MaskedArray):
+            getattr(twin, "__dict__", {}).update(getattr(array, "__dict__", {}))
+        return twin
+
+    def _table(self, table: Any) -> Any:
+        pandas = sys.modules["pandas"]
+        kinds = [table.dtype] if table.ndim == 1 else table.dtypes.tolist()
+        if self._is_strict and any(isinstance(k, np.dtype) and k.hasobject for k in kinds):
+            columns = [table] if table.ndim == 1 else [column for _, column in table.items()]
+            if any(pandas.api.types.infer_dtype(c).startswith("mixed") for c in columns):
+                raise NotPlain  # Its cells may be lists, which a copy would share.
+        # From version 3 on, pandas itself copies at the first write.
+        return table.copy(deep=pandas.__version__.startswith("2."))
+
+
+def is_opaque_array(value: Any) -> bool:
+    kind = type(value)
+    return hasattr(kind, "shape") and hasattr(kind, "__deepcopy__") and kind not in ATOMS

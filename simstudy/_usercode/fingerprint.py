@@ -12,7 +12,6 @@ import gc
 import hashlib
 import importlib
 import io
-import random
 import sys
 import threading
 import uuid
@@ -25,11 +24,11 @@ from typing import Any
 import numpy as np
 
 from simstudy._core import library
-from simstudy._usercode.copying import GLOBAL_GENERATORS
+from simstudy._core.study import digest
+from simstudy._usercode.generators import GENERATORS, is_own_generator
 from simstudy._usercode.sources import is_local_module
 
 _ATOMS = (type(None), bool, int, float, complex, str, bytes, range, type(...))
-_GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 _HOLDERS = (property, classmethod, MappingProxyType, MappingView, np.ufunc)
 _STATELESS = (io.IOBase, type(threading.Lock()), type(threading.RLock()), MemberDescriptorType)
 _REFLECTION = {"globals", "eval", "exec", "__name__"}
@@ -38,11 +37,6 @@ _BOOKKEEPING = {
     *("__loader__", "__path__", "__spec__", "__weakref__", "__slotnames__", "_abc_impl"),
     *("__warningregistry__", "__dataclass_fields__", "__dataclass_params__"),
 }
-
-
-def digest(*parts: object) -> str:
-    """Hash values whose `repr` is complete and stable."""
-    return hashlib.blake2b(repr(parts).encode(), digest_size=16).hexdigest()
 
 
 @cache
@@ -106,8 +100,8 @@ class Fingerprint:
             return [part for item in value.items() for part in item]
         if type(value) is np.ndarray and not value.dtype.hasobject:
             return [str(value.dtype), value.shape, hashlib.sha256(value.tobytes()).digest()]
-        if isinstance(value, _GENERATORS):  # The engine seeds these, so their state is no input.
-            if not any(value is generator for generator in GLOBAL_GENERATORS):
+        if isinstance(value, GENERATORS):  # The engine seeds these, so their state is no input.
+            if is_own_generator(value):
                 self.generators.append(value)
             return []
         if isinstance(value, CodeType):

@@ -17,6 +17,7 @@ from simstudy._core.declare import AnyFunction, mark_of
 from simstudy._usercode.fingerprint import Fingerprint, home_of
 from simstudy._usercode.sources import Sources, activate, deactivate
 
+_PASSES_ARGUMENTS_ON = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
 _CACHED_FUNCTION = type(functools.cache(len))
 
 
@@ -33,11 +34,17 @@ class Function:
         texts = [source.text for source in self.sources.values()]
         return Fingerprint(self.target, (self.name, texts) if ":" in self.name else None)
 
+    @property
+    def key(self) -> str:
+        return self.fingerprint.digest
+
     @cached_property
     def parameters(self) -> dict[str, inspect.Parameter]:
         try:
             # What a partial has bound already would be lost in the function that it wraps.
             unwrap = not (self.bound and hasattr(self.target, "__wrapped__"))
+            if isinstance(self.target, FunctionType):  # A wrapper may have parameters of its own.
+                unwrap = bool(self.target.__code__.co_flags & _PASSES_ARGUMENTS_ON)
             return dict(inspect.signature(self.target, follow_wrapped=unwrap).parameters)
         except ValueError:  # A compiled function such as `max` may have no signature.
             return {"args": inspect.Parameter("args", inspect.Parameter.VAR_POSITIONAL)}

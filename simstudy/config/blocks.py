@@ -6,13 +6,14 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from inspect import Parameter
-from typing import Any
+from typing import Any, Literal
 
 from simstudy._core.errors import nearest, suggest
-from simstudy._core.study import Call, Opaque, show
+from simstudy._core.study import Call, Step
 from simstudy.config import keys
+from simstudy.config.arguments import converted, kinds_of
 from simstudy.config.finding import Finder
-from simstudy.config.scope import Names, Scope, as_truth
+from simstudy.config.scope import Names, Scope
 from simstudy.config.tree import Node
 
 
@@ -22,15 +23,22 @@ class Role:
     offered: tuple[str, ...]  # Passed by the engine, if the function names them.
     reserved: tuple[str, ...]
     search: str = ""
+    sees: Literal["none", "all", "one"] = "none"  # Of the values of a `within` axis.
+    takes_steps: bool = False
 
 
-_JUDGED = ("use", "where", "expect", "override")
-THETA = Role((), ("rng", "fixed_rng", "size"), ("use", "where", "worst_over"), "worst_over")
-MODEL = Role(("theta", "rng"), ("size",), ("use",))
-ESTIMATOR = Role(("data",), ("rng", "theta"), (*_JUDGED, "best_over"), "best_over")
-LOSS = Role(("estimate", "theta"), ("data", "rng"), _JUDGED)
-CURVE = Role((), ("fixed_rng",), _JUDGED)
-BOUND = Role((), ("fixed_rng",), ("use", "where"))
+_ANY = ("use", "repeatable")
+_JUDGED = (*_ANY, "where", "expect", "override")
+THETA = Role((), ("rng", "fixed_rng", "size"), (*_ANY, "where", "worst_over"), "worst_over")
+MODEL = Role(("theta", "rng"), ("size",), _ANY)
+STEP = Role(("data",), ("rng", "theta"), _ANY, sees="all", takes_steps=True)
+ESTIMATOR = Role(
+    ("data",), ("rng", "theta"), (*_JUDGED, "best_over", "keep"), "best_over", "all", True
+)
+ESTIMAND = Role(("theta",), ("fixed_rng",), _ANY)
+LOSS = Role(("estimate", "theta"), ("data", "rng"), (*_JUDGED, "worst"), "", "one", True)
+CURVE = Role((), ("fixed_rng",), _JUDGED, sees="one")
+BOUND = Role((), ("fixed_rng",), (*_ANY, "where"), sees="one")
 CANDIDATES = Role((), (), ("use",))
 
 _BY_NAME = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
@@ -46,14 +54,55 @@ class Block:
             raise node.error(
                 "a block needs `use`." + (f" Is {near!r} meant for it?" if near else "")
             )
-        self.reserved = {key: child for key, child in fields.items() if key in keys.BLOCK}
-        self.given = {key: child for key, child in fields.items() if key not in keys.BLOCK}
-        for key in self.reserved.keys() - role.reserved:
-            raise fields[key].error(f"{key!r} has no meaning in this block.")
-        self.searched = self.reserved[role.search].mapping() if role.search in fields else {}
         self.function = finder.find(fields["use"])
         self._read_signature(role)
+        own = {key for key in keys.YIELDING if key in self.parameters or self.takes_any}
+        self.reserved = {
+            key: node for key, node in fields.items() if key in keys.BLOCK.keys() - own
+        }
+        self.given = {key: child for key, child in fields.items() if key not in self.reserved}
+        for key in self.reserved.keys() - role.reserved:
+            raise fields[key].error(f"{key!r} has no meaning in this block.")
+        self._read_search(role, names)
+        self._read_steps(role, names)
         self._check_names(role, names)
+        self._read_within(role, names)
+        for name in self.picked:
+            if name not in self.axes:
+                raise self.reserved[role.search].error(
+                    f"{self.function.name} does not name {name!r}, so it has one estimate for all "
+                    "of its values."
+                )
+
+    def _read_search(self, role: Role, names: Names) -> None:
+        """`best_over: c` picks from a `within` axis, and `best_over: {c: ...}` fits each value."""
+        node = self.reserved.get(role.search)
+        self.searched: dict[str, Node] = {}
+        self.picked: list[str] = []
+        if node and role is ESTIMATOR and not isinstance(node.value, dict):
+            for item in node.items():
+                if item.text() not in names.within:
+                    raise item.error(
+                        f"{item.value!r} is no `within` axis.{suggest(item.value, names.within)} "
+                        "Other tunings are written as {name: [values]}."
+                    )
+                self.picked.append(item.value)
+        elif node:
+            self.searched = node.mapping()
+
+    def _read_steps(self, role: Role, names: Names) -> None:
+        """A step fills the parameter of its name, or one that the block sets to that name."""
+        self.steps = {k: node.value for k, node in self.given.items() if node.value in names.steps}
+        named = (set(self.parameters) & set(names.steps)) - self.given.keys() - self.searched.keys()
+        self.steps |= {name: name for name in sorted(named - self.function.bound.keys())}
+        if not role.takes_steps:
+            for name, label in self.steps.items():
+                if name in self.given or self.parameters[name].default is Parameter.empty:
+                    raise self.node.error(
+                        f"{self.function.name} cannot have the step {label!r}: only estimators, "
+                        "losses and other steps can."
+                    )
+            self.steps = {}
 
     def _read_signature(self, role: Role) -> None:
         parameters = list(self.function.parameters.values())
@@ -77,7 +126,7 @@ class Block:
         if self.function.is_batched and role is THETA and "rng" not in self.wants:
             raise self.node.error(f"{self.function.name} is batched, so it must take `rng`.")
         self.parameters = {name: p for name, p in named.items() if name not in self.wants}
-        self.kinds = {name: _wanted(parameter) for name, parameter in self.parameters.items()}
+        self.kinds = {name: kinds_of(parameter) for name, parameter in self.parameters.items()}
         self.takes_any = Parameter.VAR_KEYWORD in kinds
 
     def _check_names(self, role: Role, names: Names) -> None:
@@ -95,7 +144,8 @@ class Block:
         for key in ("where", "expect"):
             if key in self.reserved:
                 names.check(self.reserved[key])
-        fixed = self.given.keys() | (self.function.bound.keys() - self.searched.keys())
+        fixed = {*self.given, *self.steps} | (self.function.bound.keys() - self.searched.keys())
+        self.given = {key: child for key, child in self.given.items() if key not in self.steps}
         self.inherited = [name for name in self.parameters if name not in fixed]
         names.used.update(self.inherited)
         self.open = [
@@ -103,6 +153,38 @@ class Block:
         ]
         if role is not THETA or not self.function.marked("worst_over"):
             self.refuse_missing(names, ())
+
+    def _read_within(self, role: Role, names: Names) -> None:
+        """Find the parameters that follow a `within` axis or the estimand."""
+        mentions = {name: {name} & names.known for name in self.inherited}
+        mentions |= {name: names.check(node, self.searched) for name, node in self.given.items()}
+        behind = {
+            name: names.reached_from(mentioned - self.searched.keys(), names.unseen)
+            for name, mentioned in mentions.items()
+        }
+        self.follows: dict[str, str] = {}  # Each such parameter, with the axis of its list.
+        self.axes = [a for a in names.unseen if any(a in axes for axes in behind.values())]
+        for name, axes in behind.items() if role.sees != "one" else ():
+            node = self.given.get(name, self.node)
+            subject = f"{name!r} of {self.function.name}"
+            if hidden := axes - set(names.within if role.sees == "all" else ()):
+                if name in self.given or self.parameters[name].default is Parameter.empty:
+                    raise node.error(
+                        f"{subject} depends on {min(hidden)!r}, but one data set and one fit serve "
+                        "all of its values. To vary the data, make it an axis of the `grid`."
+                    )
+                self.inherited.remove(name)
+            elif len(axes) > 1:
+                raise node.error(f"{subject} can follow one `within` axis, not {len(axes)}.")
+            elif axes:
+                if (kinds := self.kinds.get(name)) and kinds <= {"int", "float"}:
+                    raise node.error(
+                        f"{subject} takes one number, but `within` would give it the list of all. "
+                        f"For a fit at each value, make {min(axes)!r} an axis of the `grid`."
+                    )
+                self.follows[name] = min(axes)
+        if role.sees != "one":
+            self.axes = [axis for axis in names.within if axis in self.follows.values()]
 
     def refuse_missing(self, names: Names, supplied: Any) -> None:
         for name in self.open:
@@ -116,73 +198,35 @@ class Block:
     def applies(self, scope: Scope) -> bool:
         return scope.holds(self.reserved.get("where"))
 
-    def bind(self, scope: Scope, chosen: Mapping[str, Any] | None = None) -> Call:
-        scope = scope.extended(chosen or {})
-        arguments = {name: scope[name] for name in self.inherited if name in scope}
-        if chosen and self.takes_any:
-            arguments |= chosen
-        arguments |= {name: scope.value(node) for name, node in self.given.items()}
-        for name, value in arguments.items():
-            if name in self.kinds:
-                arguments[name] = self._converted(name, value, scope)
-        return Call(self.function, arguments, self.node.place, self.wants)
+    def flag(self, key: str, scope: Scope) -> bool | None:
+        return scope.holds(self.reserved[key]) if key in self.reserved else None
 
-    def _converted(self, name: str, value: Any, scope: Scope) -> Any:
-        kinds = self.kinds[name]
-        if type(value) is int and "float" in kinds and "int" not in kinds:
-            return float(value)
-        if type(value).__name__ in kinds or value is None or isinstance(value, Opaque):
-            return value
-        node = self.given.get(name) or self.searched.get(name) or scope.definitions.get(name)
-        node, subject = node or self.node, f"{name!r} of {self.function.name}"
-        if kinds == {"flag"}:
-            return value if as_truth(value) is None else as_truth(value)
-        if kinds == {"number"} and (node is self.node or node.has("text")):
-            return value  # A default only hints at the type, and this word is no slip.
-        if kinds == {"bool"}:
-            if (truth := as_truth(value)) is None:
-                raise scope.error(node, f"{subject} must be true or false, not {show(value)}.")
-            return truth
-        if isinstance(value, str):
-            if kinds and kinds <= {"int", "float", "number"}:
-                way_out = f" Text is written {{text: {value}}}." * (kinds == {"number"})
-                hint = suggest(
-                    value, [other for other in scope if other != name or name in self.given]
-                )
-                raise node.error(f"{subject} wants a number, but {value!r} is text.{hint}{way_out}")
-            if choices := sorted(kind[1:] for kind in kinds if kind[0] == "="):
-                if value not in choices:
-                    raise node.error(f"{subject} cannot be {value!r}.{suggest(value, choices)}")
-            elif not kinds and not isinstance(node.value, dict):
-                self._refuse_misspelt_variable(node, value, scope)
-        elif kinds == {"int"}:
-            if not isinstance(value, float) or value % 1 != 0:
-                raise scope.error(node, f"{subject} must be a whole number, but is {show(value)}")
-            return round(value)
-        return value
-
-    def _refuse_misspelt_variable(self, node: Node, word: str, scope: Scope) -> None:
-        """A word that the user's code never mentions, and that nearly names a number, is a slip."""
-        near = nearest(word, scope, cutoff=0.75)
-        sources = self.function.sources.values()
-        unheard_of = sources and not any(
-            re.search(rf"\b{re.escape(word)}\b", s.text) for s in sources
+    def bind(
+        self,
+        scope: Scope,
+        chosen: Mapping[str, Any] | None = None,
+        steps: Mapping[str, Step] | None = None,
+    ) -> Call:
+        """`chosen` has the values of a candidate, and `steps` each step that it names by label."""
+        chosen = {name: v for name, v in (chosen or {}).items() if name not in self.picked}
+        here = scope.extended(chosen)
+        names = [*(name for name in self.inherited if name in here), *self.given]
+        arguments = dict(chosen) if self.takes_any else {}
+        for name in names:
+            if axis := self.follows.get(name):
+                along = scope.within[axis].values()
+                arguments[name] = [self._value(name, each.extended(chosen)) for each in along]
+            else:
+                arguments[name] = self._value(name, here)
+        return Call(
+            self.function,
+            arguments,
+            self.node.place,
+            self.wants,
+            {name: (steps or {})[label] for name, label in self.steps.items()},
+            {axis: tuple(scope.within[axis]) for axis in self.axes if self.follows},
         )
-        if near and unheard_of and isinstance(scope[near], int | float):
-            raise node.error(
-                f"{word!r} names no variable. Did you mean {near!r}? If it is meant as text, "
-                f"write {{text: {word}}}."
-            )
 
-
-def _wanted(parameter: Parameter) -> set[str]:
-    """Return the simple types that a parameter takes; a `Literal` gives "=word" for each word."""
-    annotation = parameter.annotation
-    if annotation is Parameter.empty:
-        kinds = {bool: "flag", int: "number", float: "number", str: "str"}
-        return {kinds[type(parameter.default)]} if type(parameter.default) in kinds else set()
-    text = annotation.__name__ if type(annotation) is type else str(annotation)
-    if literal := re.fullmatch(r"(?:typing\.)?Literal\[(.*)\]", text):
-        return {f"={word}" for word in re.findall(r"""['"]([^'"]*)['"]""", literal[1])}
-    text = re.sub(r"^(?:typing\.)?Optional\[(.*)\]$", r"\1", text)
-    return {part.strip() for part in text.split("|")} - {"None"}
+    def _value(self, name: str, scope: Scope) -> Any:
+        value = scope.value(self.given[name]) if name in self.given else scope[name]
+        return converted(self, name, value, scope) if name in self.kinds else value

@@ -25,28 +25,26 @@ def apply_change(root: Node, key: str, value: Any) -> None:
         root.value[key] = new
 
 
-def _section(node: Node, key: str) -> dict[str, Node]:
-    return node.value[key].mapping() if node.has(key) else {}
-
-
 def _cases(root: Node) -> list[dict[str, Node]]:
-    return [case.mapping() for case in root.value["cases"].items()] if root.has("cases") else []
+    return [case.mapping() for case in root.listed("cases")]
 
 
 def _searches(root: Node) -> Iterator[dict[str, Node]]:
-    for theta in root.value["theta"].items() if root.has("theta") else []:
-        yield _section(theta, "worst_over")
-    for estimator in _section(root, "estimators").values():
-        yield _section(estimator, "best_over")
+    for theta in root.listed("theta"):
+        yield theta.section("worst_over")
+    for estimator in root.section("estimators").values():
+        if estimator.has("best_over") and isinstance(estimator.value["best_over"].value, dict):
+            yield estimator.section("best_over")
 
 
 def _tables(root: Node) -> list[dict[str, Node]]:
-    return [_section(root, "grid"), _section(root, "variables"), *_cases(root), *_searches(root)]
+    sections = [root.section(key) for key in ("grid", "within", "variables")]
+    return [*sections, *_cases(root), *_searches(root)]
 
 
 def _set_name(root: Node, name: str, new: Node) -> bool:
     holders = [table for table in _tables(root) if name in table]
-    singles = [table for table in (_section(root, "variables"), *_cases(root)) if name in table]
+    singles = [table for table in (root.section("variables"), *_cases(root)) if name in table]
     several = isinstance(new.value, list) or new.has("from")
     if several and singles and not isinstance(singles[0][name].value, list):
         # Several values for what had one make it an axis.
@@ -55,8 +53,20 @@ def _set_name(root: Node, name: str, new: Node) -> bool:
         root.value.setdefault("grid", Node({}, new.place)).mapping()[name] = new
     else:
         for table in holders:
-            table[name] = new
+            table[name] = _chosen_levels(table[name], new) if table[name].has("levels") else new
     return bool(holders)
+
+
+def _chosen_levels(axis: Node, new: Node) -> Node:
+    """Labels pick some of an axis's levels. Any other value replaces them."""
+    labelled, items = axis.value["levels"].mapping(), new.items()
+    if not any(isinstance(item.value, str) and item.value in labelled for item in items):
+        return new
+    for item in items:
+        if item.text() not in labelled:
+            raise item.error(f"there is no level {item.value!r}.{suggest(item.value, labelled)}")
+    kept = {item.value: labelled[item.value] for item in items}
+    return Node({"levels": Node(kept, new.place)}, new.place)
 
 
 def _set_path(node: Node, path: list[str], new: Node) -> None:
@@ -74,9 +84,9 @@ def _set_path(node: Node, path: list[str], new: Node) -> None:
             node.value = {key: Node(node.value, node.place)} if key else {}
         index = step
         # A new parameter or setting is checked later; a new label or variable would be a slip.
-        labelled = node.place.key in ("estimators", "losses", "curves", "variables", "grid")
+        of_blocks = node.place.key in ("estimators", "losses", "curves", "steps", "estimands")
         if step not in node.value:
-            if labelled and (rest or node.place.key in ("variables", "grid")):
+            if (of_blocks and rest) or node.place.key in ("variables", "grid", "within"):
                 raise new.error(f"{node.place.key} has no {step!r}.{suggest(step, node.value)}")
             node.value[step] = Node({}, new.place)
     if rest:

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from typing import Any
 
 from simstudy._core.declare import Between
 from simstudy._core.errors import nearest, suggest
-from simstudy._core.study import DataFile, show
+from simstudy._core.study import Opaque, show
 from simstudy.config import keys
 from simstudy.config.formula import MAX_WHOLE
 from simstudy.config.scope import Names, Scope
@@ -24,6 +23,24 @@ def axis_values(node: Node, scope: Scope) -> list[Any]:
         return _range(node, scope)
     values = [scope.value(item) for item in node.items()]
     return values[0] if isinstance(node.value, str) and isinstance(values[0], list) else values
+
+
+def levels(node: Node, scope: Scope) -> dict[Any, Any]:
+    """Return an axis's values, by what tables show of them."""
+    if node.has("levels"):
+        if not (labelled := node.mapping(keys.LEVELS)["levels"].mapping()):
+            raise node.error("there is no level.")
+        return {label: scope.value(level) for label, level in labelled.items()}
+    found: dict[Any, Any] = {}
+    for value in axis_values(node, scope):
+        if (shown := _shown(value, node)) in found:
+            raise node.error(f"the value {show(value)} is repeated.")
+        found[shown] = value
+    if any(isinstance(value, int | float) for value in found):
+        for word in (value for value in found.values() if isinstance(value, str)):
+            if near := nearest(word, scope, cutoff=0.75):
+                raise node.error(f"{word!r} is text among numbers. Did you mean {near!r}?")
+    return found
 
 
 def interval(node: Node, scope: Scope, *, whole: bool) -> Between:
@@ -101,11 +118,15 @@ def expand(
                     f"this case lacks {name!r}, and `variables` has no default for it."
                 )
         names.refuse_cycles(definitions)
-        for point in _combinations(list(axes.items()), Scope(names, {}, definitions), where):
+        for point, values in _combinations(
+            list(axes.items()), Scope(names, {}, definitions), where
+        ):
             if (combinations := combinations + 1) > _MAX_BEFORE_WHERE:
-                raise root.value["grid"].error("the grid is too large, even with `where`.")
-            scope = Scope(names, point, definitions)
-            point.update({name: _plain(scope[name], definitions[name]) for name in in_cases})
+                raise root.value.get("grid", root).error(
+                    "the grid is too large, even with `where`."
+                )
+            scope = Scope(names, point, definitions, values)
+            point.update({name: _shown(scope[name], definitions[name]) for name in in_cases})
             if scope.holds(where):
                 scopes.setdefault(tuple(point.values()), scope)
             if len(scopes) > MAX_POINTS:
@@ -121,8 +142,9 @@ def _too_many(node: Node) -> Exception:
 
 def _combinations(
     axes: list[tuple[str, Node]], scope: Scope, where: Node | None
-) -> Iterator[dict[str, Any]]:
-    points: list[dict[str, Any]] = [{}]
+) -> list[tuple[dict[str, Any], dict[str, Any]]]:
+    """Return each combination as tables show it, and as functions get it."""
+    points: list[tuple[dict[str, Any], dict[str, Any]]] = [({}, {})]
     grid = tuple(name for name, _ in axes)
     for position, (name, node) in enumerate(axes):
         needs = scope.names.behind(
@@ -130,31 +152,18 @@ def _combinations(
         )
         if later := needs.intersection(grid[position:]):
             raise node.error(f"an axis can use only the axes above it, not {min(later)!r}.")
-        values, longer = None, []
-        for point in points:
-            if values is None or needs:
-                values = _distinct(node, Scope(scope.names, point, scope.definitions))
-            if len(points) * len(values) > (_MAX_BEFORE_WHERE if where else MAX_POINTS):
+        axis, longer = None, []
+        for point, values in points:
+            if axis is None or needs:
+                axis = levels(node, Scope(scope.names, point, scope.definitions, values))
+            if len(points) * len(axis) > (_MAX_BEFORE_WHERE if where else MAX_POINTS):
                 raise _too_many(node)
-            longer += [point | {name: value} for value in values]
+            longer += [(point | {name: s}, values | {name: value}) for s, value in axis.items()]
         points = longer
-    yield from points
+    return points
 
 
-def _distinct(node: Node, scope: Scope) -> list[Any]:
-    seen: dict[Any, None] = {}
-    for value in axis_values(node, scope):
-        if _plain(value, node) in seen:
-            raise node.error(f"the value {show(value)} is repeated.")
-        seen[value] = None
-    if any(isinstance(value, int | float) for value in seen):
-        for word in (value for value in seen if isinstance(value, str)):
-            if near := nearest(word, scope, cutoff=0.75):
-                raise node.error(f"{word!r} is text among numbers. Did you mean {near!r}?")
-    return list(seen)
-
-
-def _plain(value: Any, node: Node) -> Any:
-    if not isinstance(value, int | float | str | DataFile | None):
-        raise node.error("a grid value must be a number, a word or a file.")
-    return value
+def _shown(value: Any, node: Node) -> Any:
+    if isinstance(value, Opaque):
+        raise node.error("give this value a label for the tables, as in {levels: {label: value}}.")
+    return show(value) if isinstance(value, list | dict) else value

@@ -3,6 +3,7 @@
 from typing import Any
 
 EXPECTATIONS = ("matches", "slower", "faster", "miss", "any")
+WORST = ("largest", "least", "furthest")
 SUMMARIES = ("mean", "root", "sd", "median")
 
 Keys = dict[str, dict[str, Any]]
@@ -33,10 +34,13 @@ STUDY: Keys = {
     "seed": _key("Fixes every random draw. The default is 0.", "formula"),
     "variables": _key("Constants and formulas, in any order.", "values"),
     "grid": _key("Axes, of which every combination is run.", "axes"),
+    "within": _key("Axes whose values all come from one fit, such as the steps of SGD.", "axes"),
     "cases": _key("Values that go together, crossed with the grid.", "cases"),
     "where": _key("Keeps only the grid points at which it holds.", "formula"),
     "require": _key("Conditions that must hold at every grid point.", "formulas"),
     "theta": _key("The truth, or candidates for the worst case.", "thetas"),
+    "steps": _key("Work that estimators and losses share by naming it, by label.", "steps"),
+    "estimands": _key("Labels in theta and the estimates, or functions of theta.", "estimands"),
     "estimators": _key("The estimators, by label.", "labelled"),
     "losses": _key("Several losses, by label.", "labelled"),
     "curves": _key("Numbers to table, draw and judge beside the risks, by label.", "labelled"),
@@ -46,10 +50,16 @@ BLOCK: Keys = {
     "use": _key("A built-in, file.py:function or package.module:function.", "text"),
     "where": _key("Leaves this block out at other grid points.", "formula"),
     "worst_over": _key("For theta: candidates for the worst case.", "searches"),
-    "best_over": _key("For an estimator: tunings, of which the best counts.", "searches"),
+    "best_over": _key("For an estimator: tunings, of which the best counts.", "tunings"),
     "expect": _key(f"The verdict that --strict demands: {', '.join(EXPECTATIONS)}.", "formula"),
     "override": _key("Its own model, loss, rate or other setting.", "override"),
+    "keep": _key("For an estimator: whether the store keeps its estimates.", "formula"),
+    "worst": _key("For a loss: which of its risks is the worse.", "worst"),
+    "repeatable": _key("False excuses a function that cannot repeat its results.", "formula"),
 }
+# A function with a parameter of such a name gets the value, and the key then means nothing more.
+YIELDING = ("keep", "worst", "repeatable")
+LEVELS: Keys = {"levels": _key("Values by label. Tables show the labels.", "values")}
 RANGE: Keys = {
     "from": _key("The first value.", "formula"),
     "to": _key("The last value.", "formula"),

@@ -30,7 +30,9 @@ def _one_or_list(item: Shape) -> Shape:
 def _block(*roles: blocks.Role) -> Shape:
     """A name alone, or `use` with any parameters and the reserved keys of these roles."""
     allowed = {key for role in roles for key in role.reserved}
-    fields = {key: shape if key in allowed else False for key, shape in keys.BLOCK.items()}
+    fields = {
+        key: shape if key in allowed else key in keys.YIELDING for key, shape in keys.BLOCK.items()
+    }
     fields["expect"] = fields["expect"] and keys.BLOCK["expect"] | {"examples": keys.EXPECTATIONS}
     return {"type": ["string", "object"], "properties": fields, "required": ["use"]}
 
@@ -54,13 +56,20 @@ def _shapes() -> dict[str, Shape]:
         "scale": {"enum": ["log", "linear"]},
         "values": {"type": "object"},
         "point": {"anyOf": [scalar, *literal]},
+        "level": {"anyOf": [_ref("point"), {"type": "array", "minItems": 1}]},
         "range": _record(keys.RANGE, "from", "to", "points"),
-        "axes": _table({"anyOf": [_one_or_list(_ref("point")), _ref("range")]}),
-        "cases": _one_or_list(_table(_ref("point"))),
+        "axes": _table(
+            {"anyOf": [_one_or_list(_ref("level")), _ref("range"), _record(keys.LEVELS, "levels")]}
+        ),
+        "cases": _one_or_list(_table(_ref("level"))),
         "block": _block(blocks.MODEL, blocks.LOSS),
         "blocks": _one_or_list(_block(blocks.BOUND)),
         "thetas": _one_or_list(_block(blocks.THETA)),
         "labelled": _table(_block(blocks.ESTIMATOR, blocks.LOSS, blocks.CURVE)),
+        "steps": _table(_block(blocks.STEP)),
+        "estimands": {"anyOf": [_one_or_list(text), _table(_block(blocks.ESTIMAND))]},
+        "worst": {"anyOf": [{"enum": keys.WORST}, scalar]},
+        "tunings": {"anyOf": [_ref("searches"), _one_or_list(text)]},
         "searches": _table(
             {
                 "anyOf": [

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
@@ -20,6 +20,7 @@ _LITERALS = {
     **dict.fromkeys(("inf", ".inf", "Inf"), math.inf),
     **dict.fromkeys(("-inf", "-.inf", "-Inf"), -math.inf),
 }
+_NO_AXES: dict[str, Any] = {}
 
 
 def formula_of(node: Node) -> Formula:
@@ -40,6 +41,14 @@ def formulas_in(node: Node) -> Iterator[tuple[Node, Formula]]:
             yield from formulas_in(child)
 
 
+def refuse_cycles(needs: Mapping[str, Iterable[str]], nodes: Mapping[str, Node], what: str) -> None:
+    try:
+        TopologicalSorter(needs).prepare()
+    except CycleError as error:
+        cycle = error.args[1][::-1]
+        raise nodes[cycle[0]].error(f"the {what} go in a circle: {' -> '.join(cycle)}.") from None
+
+
 @dataclass
 class Names:
     """The names that formulas can see, which of them are used, and the objects read so far."""
@@ -47,6 +56,9 @@ class Names:
     folder: Path
     known: set[str]
     definitions: dict[str, Node]
+    within: tuple[str, ...] = ()
+    unseen: tuple[str, ...] = ()  # What the data do not depend on: `within`, and `estimand`.
+    steps: tuple[str, ...] = ()
     used: set[str] = field(default_factory=set)
     objects: dict[Node, DataFile | Opaque] = field(default_factory=dict)
 
@@ -61,22 +73,23 @@ class Names:
         self.used |= mentioned
         return mentioned
 
+    def refuse_unseen(self, node: Node) -> None:
+        for name in sorted(self.behind(node, self.unseen)):
+            raise node.error(f"this cannot depend on {name!r}: one fit serves all of its values.")
+
     def refuse_cycles(self, definitions: Mapping[str, Node]) -> None:
         needs = {name: self.check(node) for name, node in definitions.items()}
-        try:
-            TopologicalSorter(needs).prepare()
-        except CycleError as error:
-            cycle = error.args[1][::-1]
-            raise definitions[cycle[0]].error(
-                f"the definitions go in a circle: {' -> '.join(cycle)}."
-            ) from None
+        refuse_cycles(needs, definitions, "definitions")
 
     def behind(self, node: Node, grid: tuple[str, ...]) -> set[str]:
         """Return the grid variables that a formula depends on, through any `variables`."""
-        reached, waiting = set(), self.check(node)
+        return self.reached_from(self.check(node), grid)
+
+    def reached_from(self, names: set[str], grid: tuple[str, ...]) -> set[str]:
+        reached, waiting = set(), set(names)
         while waiting:
             reached.add(name := waiting.pop())
-            if name not in grid:
+            if name not in grid and name in self.definitions:
                 waiting |= self.check(self.definitions[name]) - reached
         return reached.intersection(grid)
 
@@ -84,13 +97,20 @@ class Names:
 class Scope(Mapping[str, Any]):
     """Variables are worked out when first asked for, so `where` can guard a formula."""
 
-    __slots__ = ("definitions", "names", "point", "worked_out")
+    __slots__ = ("definitions", "names", "point", "within", "worked_out")
 
     def __init__(
-        self, names: Names, point: dict[str, Any], definitions: Mapping[str, Node]
+        self,
+        names: Names,
+        point: dict[str, Any],
+        definitions: Mapping[str, Node],
+        values: Mapping[str, Any] | None = None,
     ) -> None:
+        """`point` has what tables show. Where that is a label, `values` has what it stands for."""
         self.names, self.point, self.definitions = names, point, definitions
-        self.worked_out = dict(point)
+        self.worked_out = dict(point if values is None else values)
+        # For each `within` axis, a scope at each of its values at this grid point.
+        self.within: Mapping[str, Mapping[Any, Scope]] = _NO_AXES
 
     def __getitem__(self, name: str) -> Any:
         if name not in self.worked_out:
@@ -104,7 +124,7 @@ class Scope(Mapping[str, Any]):
         return iter({**self.definitions, **self.worked_out})
 
     def __len__(self) -> int:
-        return len({**self.definitions, **self.worked_out})
+        return sum(1 for _ in self)
 
     def extended(self, values: Mapping[str, Any]) -> Scope:
         """Add a block's candidates. They hide variables of the same name in that block alone."""
@@ -183,10 +203,16 @@ class _Overlay(Scope):
 
     def __init__(self, base: Scope, values: Mapping[str, Any]) -> None:
         self.names, self.point, self.definitions = base.names, base.point, base.definitions
-        self.worked_out, self.base = base.point | dict(values), base
+        self.worked_out, self.base = dict(values), base
 
     def __getitem__(self, name: str) -> Any:
         return self.worked_out[name] if name in self.worked_out else self.base[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.worked_out or name in self.base
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(dict.fromkeys([*self.base, *self.worked_out]))
 
 
 def _file(node: Node, names: Names) -> DataFile:

@@ -9,7 +9,7 @@ from typing import Any
 from simstudy._core.errors import suggest
 from simstudy._core.study import Replicates, Summary, Theory
 from simstudy.config import keys
-from simstudy.config.grid import axis_values
+from simstudy.config.grid import levels
 from simstudy.config.scope import Names, Scope
 from simstudy.config.tree import Node
 
@@ -17,7 +17,7 @@ DEFAULT_REPLICATES = 1000
 MAX_REPLICATES = 10**10
 
 _UNSET: tuple[object, ...] = ("null", "~", [])
-_FORMULAS = ("replicates", "rate", "along", "fit", "tolerance", "rivals", "constant", "simulate")
+FORMULAS = ("replicates", "rate", "along", "fit", "tolerance", "rivals", "constant", "simulate")
 
 
 class Settings:
@@ -33,7 +33,7 @@ class Settings:
         # `rate: null` in an override takes the study's rate away.
         self.nodes = {key: node for key, node in nodes.items() if node.value not in _UNSET}
         self._expect = expect
-        for key in _FORMULAS:
+        for key in FORMULAS:
             if key in self.nodes:
                 names.check(self.nodes[key])
         along = self.nodes.get("along", default_along)
@@ -44,16 +44,19 @@ class Settings:
         self._axes, self._variables, self._moving = axes, variables, moving
         self._follows: dict[Node, bool] = {}
         self._setting = [name for name in variables if name not in moving]
-        if "rate" not in self.nodes:
-            if expect and expect.value not in ("any", "matches"):
-                raise expect.error("without a `rate` there is no verdict to expect.")
-        elif not along:
+        if "rate" in self.nodes and not along:
             raise self.nodes["rate"].error(
                 "a rate needs a grid variable with positive values to take the slope along."
             )
         tolerance = self.nodes.get("tolerance")
         if tolerance and len(tolerance.items()) not in (1, len(self._along)):
             raise tolerance.error(f"expected one value per `along` term: {len(self._along)}.")
+
+    @property
+    def idle_expectation(self) -> Node | None:
+        """An `expect` that has no claim to speak of here."""
+        is_idle = self._expect and self._expect.value not in ("any", "matches")
+        return self._expect if is_idle and "rate" not in self.nodes else None
 
     def theory(self, scope: Scope) -> Theory:
         along = {text: scope.positive(term) for text, term in self._along.items()}
@@ -79,9 +82,9 @@ class Settings:
         node, value = self._axes.get(name) or scope.definitions[name], scope.point[name]
         if node not in self._follows:
             self._follows[node] = bool(scope.names.behind(node, self._variables) & self._moving)
-        if not self._follows[node]:
+        if not self._follows[node] or node.has("levels"):
             return value
-        position = axis_values(node, scope).index(value)
+        position = list(levels(node, scope)).index(value) if name in self._axes else 0
         is_listed = isinstance(node.value, list) or (position == 0 and isinstance(node.value, str))
         return str(node.items()[position].plain()) if is_listed else f"value {position + 1}"
 

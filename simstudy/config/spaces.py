@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
 from simstudy._core.declare import Between
 from simstudy._core.errors import StudyError, users_traceback
-from simstudy._core.study import Call, DataFile, Opaque, Space, show_values
+from simstudy._core.study import Call, DataFile, Opaque, Space, Step, show_values
 from simstudy._usercode.sources import same_draws_everywhere
 from simstudy.config.blocks import CANDIDATES, Block
 from simstudy.config.finding import Finder
@@ -36,12 +36,16 @@ class Spaces:
         }
         for key, node in block.searched.items():
             if key not in self._listers:
-                names.check(node)
+                names.refuse_unseen(node)
 
-    def at(self, scope: Scope) -> Space:
+    def at(self, scope: Scope, steps: Mapping[str, Step] | None = None) -> Space:
         axes = {key: self._axis(key, scope) for key in self.block.searched}
         axes = self._own_axes(scope) | axes
-        space = Space(axes, partial(self.block.bind, scope), self._name)
+        bind: Callable[[Mapping[str, Any]], Call] = partial(self.block.bind, scope, steps=steps)
+        if self.block.picked:
+            axes |= {name: tuple(scope.within[name]) for name in self.block.picked}
+            bind = _once_for_all(self.block.picked, bind)
+        space = Space(axes, bind, self._name, tuple(self.block.picked))
         count = math.prod(len(axis) for axis in axes.values() if isinstance(axis, tuple))
         if not 0 < count <= MAX_CHOICES:
             cause = f"there must be 1 to {MAX_CHOICES:,} candidates, but there are {count:,}"
@@ -81,6 +85,19 @@ class Spaces:
             at = show_values(scope.point)
             cause = f"{call.function.name} failed at {at}:\n{users_traceback(error)}"
             raise StudyError(call.place, cause) from None
+
+
+def _once_for_all(
+    picked: list[str], bind: Callable[[Mapping[str, Any]], Call]
+) -> Callable[[Mapping[str, Any]], Call]:
+    """The values of a `within` axis share one call."""
+    calls: dict[str, Call] = {}
+
+    def shared(values: Mapping[str, Any]) -> Call:
+        key = repr([value for name, value in values.items() if name not in picked])
+        return calls.get(key) or calls.setdefault(key, bind(values))
+
+    return shared
 
 
 def _names_a_function(node: Node) -> bool:

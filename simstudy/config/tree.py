@@ -68,6 +68,13 @@ class Node:
             return from_python(self.value.tolist(), self.place).items()
         return [self]
 
+    def section(self, key: str) -> dict[str, Node]:
+        """Return the `key: value` pairs under a key that may be absent."""
+        return self.value[key].mapping() if self.has(key) else {}
+
+    def listed(self, key: str) -> list[Node]:
+        return self.value[key].items() if self.has(key) else []
+
     def has(self, key: str) -> bool:
         return isinstance(self.value, dict) and key in self.value
 

@@ -8,7 +8,7 @@ import pytest
 
 import simstudy
 from simstudy._cli.main import main
-from simstudy._engine.store import FORMAT_VERSION
+from simstudy._engine.store.formats import FORMAT_VERSION
 
 STORES = Path(__file__).with_name("stores")
 

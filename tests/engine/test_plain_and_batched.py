@@ -125,16 +125,11 @@ def test_a_model_may_reuse_its_buffer():
 def test_a_model_cannot_change_theta_for_later_replicates():
     def drifting(theta, rng):
         theta[0] += 1
-        return theta[0]
+        return theta[0] + 0 * rng.random()
 
     estimators = {"same": lambda data: [data]}
-    assert set(losses_of(run_dict(theta=lambda: [0.0], model=drifting, estimators=estimators))) == {
-        1
-    }
-    [fault] = run_dict(
-        theta=lambda: np.zeros(1), model=drifting, estimators=estimators
-    ).records.faults
-    assert "change a copy" in fault.message
+    for theta in (lambda: [0.0], lambda: np.zeros(1)):
+        assert set(losses_of(run_dict(theta=theta, model=drifting, estimators=estimators))) == {1}
 
 
 def test_a_batched_estimator_that_mixes_its_replicates_is_refused():
@@ -219,16 +214,15 @@ def test_theta_of_any_class_is_safe_from_the_model():
     def adding(theta, rng):
         values = getattr(theta, "mean" if isinstance(theta, Truth) else "iloc")
         values[0] += 1
-        return values[0]
+        return values[0] + 0 * rng.random()
 
     def counting(theta, rng):
         theta.calls += 1
+        return theta.calls + 0 * rng.random()
 
     rest = {"estimators": {"same": lambda data: data}, "loss": lambda estimate, theta: estimate}
-    assert "read-only" in run_dict(theta=Truth, model=adding, **rest).records.faults[0].message
-    assert set(losses_of(run_dict(theta=lambda: pd.Series([0.0]), model=adding, **rest))) == {1}
-    with pytest.raises(StudyError, match=r"theta\.calls"):
-        run_dict(theta=Truth, model=counting, **rest)
+    for theta, model in ((Truth, adding), (lambda: pd.Series([0.0]), adding), (Truth, counting)):
+        assert set(losses_of(run_dict(theta=theta, model=model, **rest))) == {1}
 
 
 def test_a_sparse_estimate_reaches_the_loss():

@@ -98,7 +98,6 @@ def test_a_replay_gives_the_stored_loss_or_raises_the_users_error(result):
         (lambda result: result.replay(0, "half"), "name it too, as in n=4"),
         (lambda result: result.losses(N=4), "Did you mean 'n'"),
         (lambda result: result.losses(n=5), "only 4, 16, 64"),
-        (lambda result: result.estimates(), "no field is recorded"),
         (lambda result: simstudy.load(result.folder).replay(0), "lacks its functions"),
     ],
 )

@@ -32,26 +32,32 @@ def execute(arguments: Namespace) -> int:
     workers = request.jobs or default_workers(cost.worker_bytes)
     seconds = show_duration(_START_UP_SECONDS + cost.seconds / workers)
     memory = show_bytes(workers * cost.worker_bytes + _PARENT_BYTES * (workers > 1))
-    print(f"Work: about {cost.losses:,} losses, or {show_bytes(8 * cost.losses)} in the store")
+    print(
+        f"Work: about {cost.losses:,} losses, or {show_bytes(8 * cost.stored_numbers)} in the store"
+    )
     print(f"Time: about {seconds} on {workers} worker{'s' * (workers > 1)}, from nothing stored")
     print(f"Memory: about {memory}")
     return int(bool(errors))
 
 
 def _resolved(study: Study) -> Iterator[str]:
-    by_point: dict[int, tuple[Point, list[Cell]]] = {
-        id(c.point): (c.point, []) for c in study.curves
-    }
+    by_point: dict[Point, list[Cell]] = {curve.grid_point: [] for curve in study.curves}
     for cell in study.cells:
-        by_point.setdefault(id(cell.point), (cell.point, []))[1].append(cell)
+        by_point.setdefault(cell.grid_point, []).append(cell)
     yield f"The config is valid: {len(by_point):,} grid points and {len(study.cells):,} risks."
-    for position, (point, cells) in enumerate(by_point.values()):
+    for position, (point, cells) in enumerate(by_point.items()):
         if position == _SHOWN < len(by_point) - 1:
             yield f"\n... and {len(by_point) - _SHOWN - 1:,} more, up to"
         if position < _SHOWN or position == len(by_point) - 1:
             yield f"\n{show_values(point) or 'The only point'}"
             for space in cells[0].thetas if cells else ():
                 yield f"  theta {_described(space)}"
+            calls = [c for cell in cells for c in (cell.tunings.choices[0].call, cell.loss_call)]
+            steps = {
+                s.label: s.call for call in calls for c in call.chain for s in c.steps.values()
+            }
+            for label, call in steps.items():
+                yield f"  step {label} = {call.function.name}({show_values(call.arguments)})"
             for label, tunings in {cell.estimator: cell.tunings for cell in cells}.items():
                 yield f"  {label} {_described(tunings)}"
 

@@ -1,12 +1,13 @@
 from argparse import Namespace
 
 from simstudy._api.running import folder_of
-from simstudy._engine.store import FILE_NAME, locked, open_store
+from simstudy._engine.store.database import FILE_NAME, locked
+from simstudy._engine.store.replicates import open_store
 
 
 def execute(arguments: Namespace) -> int:
     folder = folder_of(arguments.run)
     with open_store(folder / FILE_NAME) as store, locked(folder):
-        store.verify()
+        store.prepare_to_write()
         print(f"Deleted {store.prune():,} losses and any earlier runs; {store.count():,} are left.")
     return 0

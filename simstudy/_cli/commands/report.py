@@ -4,7 +4,8 @@ from contextlib import suppress
 from simstudy._api import manifest
 from simstudy._api.running import folder_of
 from simstudy._core.records import RunRecords
-from simstudy._engine.store import FILE_NAME, locked, open_store
+from simstudy._engine.store.database import FILE_NAME, locked
+from simstudy._engine.store.replicates import open_store
 from simstudy._report.csv_tables import write_tables
 from simstudy._report.terminal import print_results
 
@@ -12,7 +13,7 @@ from simstudy._report.terminal import print_results
 def execute(arguments: Namespace) -> int:
     folder = folder_of(arguments.run)
     with open_store(folder / FILE_NAME) as store, locked(folder):
-        results = RunRecords.from_plain(store.results(arguments.number))
+        results = RunRecords.from_plain(store.runs.results(arguments.number))
         # matplotlib is imported only now, so that a wrong folder is reported at once.
         from simstudy._report.publish import write_report
 

@@ -88,6 +88,6 @@ def _affordable(cells: Sequence[Cell]) -> str:
 
 def _numbers(cell: Cell) -> float:
     source = Source(
-        cell.point, stream_of(0, cell.point), cell.thetas[0].choices[0].call, cell.model
+        cell.grid_point, stream_of(0, cell.grid_point), cell.thetas[0].choices[0].call, cell.model
     )
     return DataSets(source).numbers

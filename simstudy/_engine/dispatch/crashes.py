@@ -12,8 +12,18 @@ from simstudy._core.errors import StudyError
 from simstudy._core.study import show_values
 from simstudy._engine.dispatch.pools import Pool, WorkerDied
 from simstudy._engine.execute.streams import block_at
+from simstudy._engine.kept import KeptEstimates, failed
 from simstudy._engine.plan.ledger import Ledger
-from simstudy._engine.work import CRASH, Done, Evaluation, Pace, Piece, Segment, Task
+from simstudy._engine.work import (
+    CRASH,
+    Done,
+    EstimateSegment,
+    Evaluation,
+    Pace,
+    Piece,
+    Segment,
+    Task,
+)
 
 
 class Isolation:
@@ -31,8 +41,9 @@ class Isolation:
                 continue
             for item in task:
                 if isinstance(item, Piece):
-                    for sample in item.samples:
-                        self._narrow(replace(item, samples=(sample,)))
+                    for fit in dict.fromkeys(sample.fit for sample in item.samples):
+                        own = tuple(sample for sample in item.samples if sample.fit == fit)
+                        self._narrow(replace(item, samples=own))
                 elif not self._attempt([item]):
                     raise _died_outside_replicates(item)
 
@@ -47,8 +58,14 @@ class Isolation:
 
     def _narrow(self, piece: Piece) -> None:
         """Steps double while they succeed, so a death costs few restarts however rare it is."""
-        [sample], start, step, singly_until = piece.samples, piece.start, 1, 0
-        while gaps := [gap for gap in self._ledger.missing(sample, piece.stop) if gap[1] > start]:
+        sample, start, step, singly_until = piece.samples[0], piece.start, 1, 0
+        is_batched = any(call.function.is_batched for call in sample.estimator.chain)
+        while gaps := sorted(
+            gap
+            for each in piece.samples
+            for gap in self._ledger.missing(each, piece.stop)
+            if gap[1] > start
+        ):
             start = max(start, gaps[0][0])
             singly = start < singly_until
             stop = min(gaps[0][1], start + step, singly_until if singly else piece.stop)
@@ -59,17 +76,34 @@ class Isolation:
                     singly_until = block_at(start, done.segments[0].pace.block).stop
             elif stop - start > 1:
                 step = 1
-            elif sample.estimator.function.is_batched and not singly:
+            elif is_batched and not singly:
                 singly_until, step = stop, 1  # The fault may lie anywhere in this block.
             else:
-                self._receive(_charged(attempt, perf_counter() - began))
+                self._charge(attempt, perf_counter() - began)
                 step = 1
+
+    def _charge(self, piece: Piece, seconds: float) -> None:
+        """If the estimator survives by itself, only the losses at fault are charged."""
+        first = piece.samples[0]
+        if (len(piece.samples) == 1 and not first.keep) or not self._attempt(
+            [replace(piece, scores=False)]
+        ):
+            self._receive(_charged(piece, seconds))
+            return
+        for sample in piece.samples:
+            alone = replace(piece, samples=(sample,))
+            if len(piece.samples) == 1 or not self._attempt([alone]):
+                self._receive(_charged(alone, seconds))
 
 
 def _charged(piece: Piece, seconds: float) -> Done:
     losses, failures = np.full(1, np.nan), {CRASH: [piece.start]}
     pace = Pace(0.0, seconds)
-    return Done(0, [Segment(s.key, piece.start, losses, pace, failures) for s in piece.samples])
+    done = Done(0, [Segment(s.key, piece.start, losses, pace, failures) for s in piece.samples])
+    length = piece.samples[0].estimator.curve_length
+    lost = KeptEstimates.of(piece.start, [failed(CRASH)] * length, length)
+    done.estimates = [EstimateSegment(s.kept, lost, seconds) for s in piece.samples if s.keep]
+    return done
 
 
 def _died_outside_replicates(evaluation: Evaluation) -> StudyError:

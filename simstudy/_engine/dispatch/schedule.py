@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -18,7 +18,7 @@ _SHORTEST_TASK, _LONGEST_TASK = 0.03, TASK_SECONDS / 2
 _MOST_ITEMS = 128  # In one task.
 _MOST_LOSSES = 2**20  # In one task.
 _TASKS_PER_WORKER = 64  # In one round, after which the costs are measured anew.
-_ROUND_LOSSES = 2**25  # Bounds what can pile up if the store is slower than the workers.
+_ROUND_LOSSES = 2**23  # Bounds what can pile up if the store is slower than the workers.
 
 
 @dataclass(frozen=True)
@@ -26,34 +26,39 @@ class _Job:
     samples: tuple[LossSample, ...]
     start: int
     stop: int
+    kept: dict[str, str]  # By fit, the key of the estimates that the store has for the range.
+    width: float  # The numbers that one replicate sends and brings back.
 
 
 class Scheduler:
+    """Cuts the wishes into tasks, by the pace that it has seen of each kind of sample."""
+
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self.paces: dict[Any, Pace] = {}
         self.seconds_left: float | None = None  # Of one worker.
 
-    def note(self, sample: LossSample, pace: Pace) -> None:
-        self.paces[sample.cost_key] = pace
+    def note(self, sample: LossSample, pace: Pace, had_estimates: bool) -> None:
+        self.paces[sample.cost_key, had_estimates] = pace
 
-    def cost(self, samples: tuple[LossSample, ...]) -> float | None:
+    def cost(self, samples: Sequence[LossSample], kept: Container[str] = ()) -> float | None:
         """Return the seconds per replicate of samples with the same draws, if known."""
-        paces = [self.paces.get(sample.cost_key) for sample in samples]
-        known = [pace for pace in paces if pace]
-        if len(known) < len(paces):
-            return None
-        return max(pace.data for pace in known) + sum(pace.own for pace in known) + 1e-9
+        data, own = 0.0, {}
+        for sample in samples:
+            if (pace := self.paces.get((sample.cost_key, sample.fit in kept))) is None:
+                return None
+            data, own[sample.fit] = max(data, pace.data), pace.own
+        return data + sum(own.values()) + 1e-9
 
     def tasks(self, workers: int) -> list[Task]:
         """Questions go first, as their answers may refuse the study or change what is wanted."""
         if questions := list(self._ledger.questions.values()):
             return _dealt(questions, workers, neighbours=True)
         jobs = list(self._jobs())
-        costs = [self.cost(job.samples) for job in jobs]
+        costs = [self.cost(job.samples, job.kept) for job in jobs]
         if untried := [job for job, cost in zip(jobs, costs, strict=True) if cost is None]:
             self.seconds_left = None
-            return _dealt(list(_trials(untried, workers)), workers, neighbours=False)
+            return _dealt(list(self._trials(untried, workers)), workers, neighbours=False)
         timed = [(job, cost) for job, cost in zip(jobs, costs, strict=True) if cost]
         total = sum(cost * (job.stop - job.start) for job, cost in timed)
         later = sum((self.cost((sample,)) or 0) * count for sample, count in self._ledger.foreseen)
@@ -63,30 +68,58 @@ class Scheduler:
     def _jobs(self) -> Iterator[_Job]:
         """Yield the missing ranges, each with all the samples that lack it."""
         gaps: dict[str, list[tuple[LossSample, int, int]]] = {}
-        for key, (sample, count) in list(self._ledger.wanted.items()):
-            if missing := self._ledger.missing(sample, count):
+        for key, wish in list(self._ledger.wanted.items()):
+            sample = wish.sample
+            if missing := self._ledger.missing(sample, wish.count):
                 self._ledger.explain(sample)
                 gaps.setdefault(sample.draws, []).extend((sample, *gap) for gap in missing)
             else:
                 del self._ledger.wanted[key]
         for group in gaps.values():
             for start, stop in pairwise(sorted({end for _, *ends in group for end in ends})):
-                if samples := tuple(s for s, low, high in group if low <= start and stop <= high):
-                    yield _Job(samples, start, stop)
+                if lacking := {s.key: s for s, low, high in group if low <= start and stop <= high}:
+                    yield self._job(tuple(lacking.values()), start, stop)
+
+    def _job(self, samples: tuple[LossSample, ...], start: int, stop: int) -> _Job:
+        keepers = {s.fit: s for s in sorted(samples, key=lambda s: s.keep) if s.keep}
+        kept = {
+            fit: sample.kept
+            for fit, sample in keepers.items()
+            if all(end <= start for _, end in self._ledger.unkept(sample, stop))
+        }
+        width = len(samples) + sum(map(self._ledger.store.estimates.width, kept.values()))
+        return _Job(samples, start, stop, kept, width)
+
+    def _piece(self, job: _Job, start: int, stop: int, seconds: float) -> Piece:
+        stored = {
+            fit: self._ledger.store.estimates.read(k, start, stop) for fit, k in job.kept.items()
+        }
+        return Piece(job.samples, start, stop, seconds, kept={f: e for f, e in stored.items() if e})
+
+    def _trials(self, jobs: list[_Job], workers: int) -> Iterator[Piece]:
+        """Yield short pieces that measure the cost, enough of them to keep every worker busy."""
+        parts = max(1, workers // len(jobs))
+        for job in jobs:
+            step = math.ceil((job.stop - job.start) / parts)
+            most = min(_MOST_LOSSES, _ROUND_LOSSES / parts / len(jobs) if job.kept else math.inf)
+            for start in range(job.start, job.stop, step):
+                stop = min(job.stop, start + step, start + int(most / job.width) + 1)
+                yield self._piece(job, start, stop, TRIAL_SECONDS)
 
     def _packed(self, jobs: list[tuple[_Job, float]], total: float, workers: int) -> Iterator[Task]:
         task: list[Piece] = []
         seconds, losses, tasks, all_losses = 0.0, 0, 0, 0
         for job, cost in jobs:
-            start, sizes = job.start, self.paces[job.samples[0].cost_key].block
+            start, first = job.start, job.samples[0]
+            sizes = self.paces[first.cost_key, first.fit in job.kept].block
             while start < job.stop:
                 # Tasks shorten towards the end, so that the workers finish together.
                 length = min(_LONGEST_TASK, max(_SHORTEST_TASK, total / (3 * workers)))
-                room = min((length - seconds) / cost, (_MOST_LOSSES - losses) / len(job.samples))
+                room = min((length - seconds) / cost, (_MOST_LOSSES - losses) / job.width)
                 stop = min(job.stop, block_at(start + max(1, int(room)) - 1, sizes).stop)
-                task.append(Piece(job.samples, start, stop, TASK_SECONDS))
+                task.append(self._piece(job, start, stop, TASK_SECONDS))
                 seconds, total = seconds + cost * (stop - start), total - cost * (stop - start)
-                losses, start = losses + (stop - start) * len(job.samples), stop
+                losses, start = losses + int((stop - start) * job.width), stop
                 if stop < job.stop or seconds >= length or len(task) >= _MOST_ITEMS:
                     yield task
                     tasks, all_losses = tasks + 1, all_losses + losses
@@ -95,16 +128,6 @@ class Scheduler:
                         return
         if task:
             yield task
-
-
-def _trials(jobs: list[_Job], workers: int) -> Iterator[Piece]:
-    """Yield short pieces that measure the cost, enough of them to keep every worker busy."""
-    parts = max(1, workers // len(jobs))
-    for job in jobs:
-        step = math.ceil((job.stop - job.start) / parts)
-        for start in range(job.start, job.stop, step):
-            stop = min(job.stop, start + step, start + _MOST_LOSSES // len(job.samples) + 1)
-            yield Piece(job.samples, start, stop, TRIAL_SECONDS)
 
 
 def _dealt(items: list[Any], workers: int, *, neighbours: bool) -> list[Task]:

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from simstudy._usercode.copying import leaves, parts, rebuilt
+from simstudy._core.fields import is_table
+from simstudy._usercode.containers import leaves, parts, rebuilt
 
 _NUMERIC = (np.ndarray, np.generic, float, int, complex)
 
@@ -61,8 +62,33 @@ def count_numbers(value: Any) -> int:
     return total
 
 
-def has_nan(value: Any) -> bool:
+def alone(value: Any) -> Any:
+    return stack([value])
+
+
+def has_missing(value: Any) -> bool:
+    """Whether an estimate holds a NaN, a masked entry or pandas' NA."""
     if isinstance(value, float):
         return value != value
-    arrays = (leaf for leaf in leaves(value) if isinstance(leaf, _NUMERIC) or hasattr(leaf, "iloc"))
-    return any(a.dtype.kind in "fc" and np.isnan(a).any() for a in map(np.asanyarray, arrays))
+    return any(map(_is_missing, leaves(value)))
+
+
+def _is_missing(leaf: Any) -> bool:
+    if is_table(leaf):
+        return bool(leaf.isna().to_numpy().any())
+    if not isinstance(leaf, _NUMERIC):
+        return type(leaf).__name__ == "NAType"
+    array = np.asanyarray(leaf)
+    return np.ma.is_masked(array) or bool(array.dtype.kind in "fc" and np.isnan(array).any())
+
+
+def as_losses(values: Any, count: int) -> Any:
+    if isinstance(values, np.ma.MaskedArray):
+        values = np.ma.filled(values.astype(float), np.nan)
+    elif count == 1 and hasattr(values, "__float__") and not hasattr(values, "__array__"):
+        values = values if isinstance(values, complex) else float(values)
+    array = np.asarray(values)
+    if array.size != count or array.dtype.kind not in "fiub":
+        found = f"an array of shape {array.shape}" if array.size != count else repr(values)[:60]
+        raise TypeError(f"a loss must be one real number per replicate, but got {found}")
+    return array.reshape(count).astype(float, copy=False)

@@ -3,100 +3,147 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from math import nan
+from dataclasses import dataclass
 from time import perf_counter
 from typing import Any
 
 from simstudy._core.findings import Failure
-from simstudy._engine.execute.callers import FAILURES
+from simstudy._engine.execute.batches import row
 from simstudy._engine.execute.data import Rows
-from simstudy._engine.execute.scoring import Method, Scorer, as_losses
-from simstudy._usercode.copying import leaves, private
+from simstudy._engine.execute.failures import FAILURES
+from simstudy._engine.execute.fits import Tally, waits
+from simstudy._engine.execute.scoring import Scorer, as_number
+from simstudy._engine.execute.stages import Chain, DataBlock, Replicate
+from simstudy._engine.layouts import SCALARS
+from simstudy._usercode.copying import NotPlain, plain_copy
 
-# An estimator, the losses wanted of it, and its estimate by index if that is known already.
-Job = tuple[Method, list[Scorer], Callable[[int], Any] | None]
-
-_TIMED_ROWS = 16  # Of a span. Reading the clock for each row would cost 2% of a small replicate.
-
-
-@dataclass
-class Tally:
-    key: str
-    losses: list[float] = field(default_factory=list)
-    failures: dict[int, Failure] = field(default_factory=dict)
-
-    def fail(self, index: int, failure: Failure) -> None:
-        self.losses.append(nan)
-        self.failures[index] = failure
+_TIMED_ROWS = 8  # Of a span. Reading the clock for each row would cost 2% of a small replicate.
 
 
-def run_rows(
-    span: range,
-    rows: Rows,
-    jobs: list[Job],
-    failure_of: Callable[[BaseException, str], Failure],
-    failure_of_data: Callable[[BaseException], Failure],
-) -> list[Tally]:
-    tallies: list[Tally] = []
-    plans = []
-    for method, scorers, known in jobs:
-        own = [Tally(scorer.sample.key) for scorer in scorers]
-        tallies += own
-        losses = [
-            (s.step.seeker(span), s.on_one(), s.wants_data, tally.losses.append, tally, s.step.name)
-            for s, tally in zip(scorers, own, strict=True)
-        ]
-        simple = method.step.function if method.is_simple and not known else None
-        plans.append(
-            (method, known, simple, None if known else method.step.seeker(span), losses, own)
-        )
-    timed_from = max(span.start, span.stop - _TIMED_ROWS)
-    unexamined = len(jobs) > 1
-    began, weight = 0.0, len(span) / (span.stop - timed_from)
+@dataclass(frozen=True)
+class RowJob:
+    """A tally to fill. With `batches`, a block gave the estimates, and only `scorers` are left."""
 
-    for index in span:
+    tally: Tally
+    batches: list[Any] | None = None
+    scorers: tuple[Scorer, ...] = ()
+
+
+class RowLoop:
+    def __init__(
+        self,
+        chain: Chain,
+        span: range,
+        block: DataBlock | None,
+        failure_of_data: Callable[[BaseException], Failure],
+    ) -> None:
+        self._chain, self._span, self._block = chain, span, block
+        self._failure_of_data = failure_of_data
+
+    def run(self, jobs: list[RowJob]) -> None:
+        span, data_sets = self._span, self._chain.data_sets
         try:
-            theta, data = rows(index)
+            rows = self._block.rows if self._block else data_sets.rows(span)
         except FAILURES as error:
-            _fail(tallies, index, failure_of_data(error))
-            continue
-        if unexamined:
-            unexamined = False
-            if any(map(callable, leaves(data))):
-                # A function in the data, such as a noisy oracle, cannot be copied and may draw.
-                alone = (run_rows(span, rows, [job], failure_of, failure_of_data) for job in jobs)
-                return [tally for each in alone for tally in each]
-        for method, known, simple, seek, losses, own in plans:
-            if index >= timed_from:
+            self._fail(jobs, span, error)
+        else:
+            self._rows = rows
+            self._redraws = not (
+                self._block or (data_sets.model.is_batched and data_sets.draws_blocks)
+            )
+            for stage in self._chain.steps.values():
+                stage.seeker(span)
+            self._loop(jobs, rows)
+        for job in jobs:
+            if job.batches is None:
                 began = perf_counter()
+                job.tally.finish_rows()
+                job.tally.fit.seconds += perf_counter() - began
+
+    def _loop(self, jobs: list[RowJob], rows: Rows) -> None:
+        span = self._span
+        plans = [(job, job.tally, job.tally.flat.append, *self._usual_case(job)) for job in jobs]
+        timed_from = max(span.start, span.stop - _TIMED_ROWS)
+        weight = len(span) / (span.stop - timed_from)
+        for index in span:
             try:
-                if seek:
-                    seek(index)
-                if simple:
-                    estimate = simple(private(data))
-                else:
-                    estimate = known(index) if known else method.on_one(data, theta)
+                theta, data = rows(index)
             except FAILURES as error:
-                _fail(own, index, failure_of(error, method.step.name))
-            else:
-                for seek, loss, wants_data, keep, tally, name in losses:
+                self._fail(jobs, range(index, index + 1), error)
+                continue
+            replicate = None
+            for job, tally, note, estimator, seek, losses in plans:
+                if estimator and index < timed_from:
                     try:
-                        if seek:
-                            seek(index)
-                        value = loss(estimate, theta, data) if wants_data else loss(estimate, theta)
-                        keep(value if isinstance(value, float) else _number(value))
-                    except FAILURES as error:
-                        tally.fail(index, failure_of(error, name))
-            if index >= timed_from:
-                method.seconds += weight * (perf_counter() - began)
-    return tallies
+                        own = plain_copy(data)
+                    except NotPlain:
+                        pass
+                    else:
+                        try:
+                            if seek:
+                                seek(index)
+                            estimate = estimator(own)
+                        except FAILURES as error:
+                            tally.fail(tally.blame(error, tally.fit.call))
+                            continue
+                        if (
+                            losses is not None
+                            and type(estimate) in SCALARS
+                            and estimate == estimate
+                        ):
+                            note(estimate)
+                            for loss, values, scorer in losses:
+                                try:
+                                    values[index - span.start] = as_number(loss(estimate, theta))
+                                except FAILURES as error:
+                                    tally.failures[scorer][index] = tally.blame(error, scorer.call)
+                        elif losses == () and waits(flat := tally.fit.flat(estimate)):
+                            note(flat)
+                        else:
+                            replicate = replicate or self._replicate(index, theta, data)
+                            tally.take(replicate, [estimate])
+                        continue
+                replicate = replicate or self._replicate(index, theta, data)
+                began = perf_counter() - self._chain.step_seconds
+                self._any_case(job, replicate)
+                if index >= timed_from:
+                    tally.fit.seconds += weight * (
+                        perf_counter() - self._chain.step_seconds - began
+                    )
 
+    def _usual_case(self, job: RowJob) -> tuple[Any, Any, tuple[Any, ...] | None]:
+        """Return the estimator, its seeker and the losses that cannot wait, if they are simple."""
+        fit, span = job.tally.fit, self._span
+        for scorer in fit.scorers:
+            scorer.seeker(span)
+        seek, at_once = fit.seeker(span), [s for s in fit.scorers if not s.takes_columns]
+        losses = tuple((s.function, job.tally.losses[s], s) for s in at_once)
+        estimator = fit.function if fit.is_simple and job.batches is None else None
+        return estimator, seek, losses if all(s.is_simple for s in at_once) else None
 
-def _number(value: Any) -> float:
-    return float(value) if isinstance(value, int) else as_losses(value, 1)[0]
+    def _replicate(self, index: int, theta: Any, data: Any) -> Replicate:
+        known = self._block and self._block.replicates.get(index)
+        return known or Replicate(
+            index, theta, data, self._rows if self._redraws else None, self._block
+        )
 
+    def _any_case(self, job: RowJob, replicate: Replicate) -> None:
+        tally = job.tally
+        if job.batches is not None:
+            assert self._block
+            offset = replicate.index - self._block.span.start
+            for scorer in job.scorers:
+                tally.score(scorer, replicate, row(job.batches[scorer.position], offset))
+            return
+        try:
+            estimates = tally.fit.on_one(replicate)
+        except FAILURES as error:
+            tally.fail(tally.blame(error, tally.fit.call))
+        else:
+            tally.take(replicate, estimates)
 
-def _fail(tallies: list[Tally], index: int, failure: Failure) -> None:
-    for tally in tallies:
-        tally.fail(index, failure)
+    def _fail(self, jobs: list[RowJob], span: range, error: BaseException) -> None:
+        failure = self._failure_of_data(error)
+        for job in jobs:
+            for _ in span:
+                job.tally.fail(failure)

@@ -1,142 +1,133 @@
-"""An estimator and its losses, applied to one replicate's data or to a block's."""
+"""The loss of one sample, for one estimate, a batch of them, or those that the store keeps."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from simstudy._core.errors import StudyError
-from simstudy._engine.execute.batches import has_nan, row, stack
-from simstudy._engine.execute.callers import FAILURES, Caller, alone
-from simstudy._engine.execute.data import Batch, DataSets
+from simstudy._core.declare import traits_of
+from simstudy._core.fields import LabelError, for_estimand, truth_of
+from simstudy._engine.execute.batches import alone, as_losses, checked, has_missing, row
+from simstudy._engine.execute.callers import Caller
+from simstudy._engine.execute.failures import FAILURES, Raised, refusing
+from simstudy._engine.execute.stages import Chain, DataBlock, Replicate, Stage
+from simstudy._engine.layouts import Layout, restore
 from simstudy._engine.work import Losses, LossSample
-from simstudy._usercode.copying import leaves, mapped, private
+from simstudy._usercode.copying import private
 
 
-class Scorer:
-    """The loss of one sample."""
-
-    def __init__(self, sample: LossSample, data_sets: DataSets, shares_estimate: bool) -> None:
-        self.sample, self._data_sets = sample, data_sets
-        name = sample.source.stream, sample.source.phase, "loss"
-        self.step = self.batched = Caller(sample.loss, data_sets.in_use, *name)
-        twin = sample.loss.function.marked("twin")
-        if twin:
-            self.batched = Caller(replace(sample.loss, function=twin), data_sets.in_use, *name)
-        self.takes_blocks = self.batched.is_batched and not data_sets.plain_prior
-        self.wants_data = "data" in sample.loss.wants
-        self._copies = shares_estimate and self.step.is_users
-        # Those with a twin pass a NaN on. Others, such as coverage, could turn it into a number.
-        self._hides_nan = not (twin and sample.loss.function.is_builtin)
-
-    def on_one(self) -> Callable[..., Any]:
-        """Return the loss as a function of an estimate, theta and, if it wants them, the data."""
-        step, data_sets, function = self.step, self._data_sets, self.step.function
-        if not self._hides_nan:
-            return function
-
-        def loss(estimate: Any, theta: Any, data: Any = None) -> Any:
-            if has_nan(estimate):
-                raise FloatingPointError("the estimate holds a NaN")
-            estimate, theta = (
-                private(estimate) if self._copies else estimate,
-                data_sets.lent(theta, step),
-            )
-            if step.is_batched:
-                named = {"data": alone(data)} if self.wants_data else {}
-                return step.on_one(alone(estimate), data_sets.for_batch_of_one(theta), **named)
-            if self.wants_data:
-                return function(estimate, theta, data=private(data))
-            return function(estimate, theta)
-
-        return loss
-
-    def on_block(self, block: range, estimates: Any, batch: Batch) -> Losses:
-        if self._hides_nan and has_nan(estimates):
-            raise FloatingPointError("an estimate holds a NaN")
-        named = {"data": private(batch.data)} if self.wants_data else {}
-        theta = self._data_sets.lent(batch.theta, self.step)
-        if not (self._hides_nan or self._data_sets.batched_prior):
-            # The twin cannot tell a vector theta from a batch of numbers that is as long.
-            self.step.function(row(estimates, 0), theta)
-        estimates = private(estimates) if self._copies else estimates
-        return as_losses(self.batched.on_block(block, estimates, theta, **named), len(block))
-
-
-def as_losses(values: Any, count: int) -> Losses:
-    array = np.asarray(values)
-    if array.size != count or array.dtype.kind not in "fiub":
-        found = f"an array of shape {array.shape}" if array.size != count else repr(values)[:60]
-        raise TypeError(f"a loss must be one real number per replicate, but got {found}")
-    return array.reshape(count).astype(float, copy=False)
-
-
-class Method:
-    """An estimator, with the scorers of its losses."""
-
-    def __init__(self, samples: list[LossSample], data_sets: DataSets) -> None:
-        source, self._data_sets = data_sets.source, data_sets
-        self.step = Caller(
-            samples[0].estimator, data_sets.in_use, source.stream, source.phase, "estimator"
-        )
-        self.scorers = [Scorer(sample, data_sets, len(samples) > 1) for sample in samples]
-        self._is_oracle = "theta" in self.step.call.wants
-        self.takes_blocks = self.step.is_batched and not (self._is_oracle and data_sets.plain_prior)
-        self._may_mix = self.step.is_users and not data_sets.batched_prior
-        self.seconds = 0.0
-        self.thaws = False  # Whether it has been seen to write into data that come from theta.
+class Scorer(Stage):
+    def __init__(self, sample: LossSample, chain: Chain, shares_estimate: bool) -> None:
+        super().__init__(sample.loss, chain, "loss", sees_theta=True)
+        self.sample, self.position, self._estimand = sample, sample.position, sample.estimand
+        data_sets, function = chain.data_sets, sample.loss.function
+        self._twin: Caller = self
+        if twin := function.marked("twin"):
+            call = replace(sample.loss, function=twin)
+            self._twin = Caller(call, data_sets.in_use, *data_sets.name, "loss")
+        self.callers = [*{self: None, self._twin: None}]
+        self._computes: Caller | None = None
+        if data_sets.prior and self._estimand and (call_of_truth := self._estimand.call):
+            name = *data_sets.name, "estimand", self._estimand.label
+            self._computes = Caller(call_of_truth, data_sets.in_use, *name, fixed=name[0])
+            self.callers.append(self._computes)
+        self.takes_blocks = self._twin.is_batched and not (data_sets.plain_prior or self._computes)
+        self._wants_data = "data" in sample.loss.wants
+        self.needs_replicate = sample.needs_data
+        traits = traits_of(function.target)
+        self.reads_fields = traits.reads_fields
+        # It then costs least to wait, and to score many estimates in one call.
+        self.takes_columns = traits.elementwise and not data_sets.prior
+        self._copies = self.is_users and shares_estimate
+        # Those with a twin pass a NaN on. Others, such as a 0/1 loss, could turn it into a number.
+        self._hides_nan = self.is_users or not twin
 
     @property
     def is_simple(self) -> bool:
-        """Whether it is the usual case: a user's plain function of the data alone."""
-        return self.step.is_users and not (self.step.is_batched or self._is_oracle or self.thaws)
+        """Whether it is the usual case: a plain function of the estimate and a fixed theta."""
+        is_plain = not (self.is_batched or self.needs_replicate or self._estimand or self.is_random)
+        return is_plain and not (self.data_sets.prior or self.data_sets.copies_theta(self))
 
-    def on_one(self, data: Any, theta: Any) -> Any:
-        if self.step.is_batched:
-            named = self._named(self._data_sets.for_batch_of_one(theta))
-            return self.step.on_one(alone(data), **named)
-        return self.step.function(self._lent(data), **self._named(theta))
-
-    def on_block(self, block: range, batch: Batch) -> Any:
-        return self.step.on_block(block, self._lent(batch.data), **self._named(batch.theta))
-
-    def _lent(self, data: Any) -> Any:
-        return private(data, self.thaws) if self.step.is_users else data
-
-    def _named(self, theta: Any) -> dict[str, Any]:
-        return {"theta": self._data_sets.lent(theta, self.step)} if self._is_oracle else {}
-
-    def refuse_mixing(self, block: range, batch: Batch) -> None:
-        """A forgotten `axis=` lets replicates leak into each other, and gives a wrong risk."""
-        if not self._may_mix or len(block) < 2:
-            return
-        self._may_mix = False
-        if self.step.is_random:
-            return
+    def _part(self, estimate: Any) -> Any:
+        if not self._estimand:
+            return estimate
         try:
-            clones = Batch(batch.theta, stack([row(batch.data, 0)] * len(block)))
-            first, again, alike = (private(self.on_block(block, b)) for b in (batch, batch, clones))
-            ours, next_one, among_clones = (
-                _flat(r) for r in (row(first, 0), row(first, 1), row(alike, 0))
-            )
-            allowed = 0.05 * np.abs(ours - next_one).max() + 1e-6 * np.abs(ours).max()
-            mixes = (
-                np.array_equal(_flat(first), _flat(again))
-                and np.abs(ours - among_clones).max() > allowed
-            )
-        except FAILURES:  # Only the replicates' own failures count.
-            return
-        if mixes:
-            raise StudyError(
-                self.step.call.place,
-                f"{self.step.name} is batched, but a replicate's estimate depends on the others "
-                "in its batch. Does a mean or a sum lack `axis=`?",
-            )
+            return for_estimand(estimate, self._estimand.label, self._estimand.is_only)
+        except LabelError as error:
+            raise Raised(error, self.sample.estimator) from None
+
+    @cached_property
+    def _fixed_truth(self) -> Any:
+        assert self._estimand
+        if self.sample.truth is not None:
+            return self.sample.truth
+        source, theta = self.sample.source, self.data_sets.fixed.value
+        with refusing(source.theta, source.point):
+            return truth_of(theta, self._estimand.label, self._estimand.is_only)
+
+    def _truth(self, theta: Any, replicate: Replicate | None = None) -> Any:
+        """Return its own copy of theta, or of its estimand's value."""
+        if not self._estimand:
+            return self.data_sets.lent(theta, self)
+        if not self.data_sets.prior:
+            return private(self._fixed_truth)
+        label, computes = self._estimand.label, self._computes
+        try:
+            if not (computes and replicate):
+                return private(truth_of(theta, label, self._estimand.is_only))
+            if label not in replicate.results:
+                computes.seek(replicate.index)
+                replicate.results[label] = computes.function(private(theta))
+            return replicate.results[label]
+        except FAILURES as error:
+            raise Raised(error, computes.call if computes else self.sample.source.theta) from None
+
+    def _checked(self, estimate: Any) -> Any:
+        estimate = self._part(estimate)
+        if self._hides_nan and has_missing(estimate):
+            raise FloatingPointError("the estimate holds a NaN or a missing value")
+        return private(estimate) if self._copies else estimate
+
+    def on_one(self, replicate: Replicate, estimate: Any) -> float:
+        estimate, truth = self._checked(estimate), self._truth(replicate.theta, replicate)
+        named = self.inputs(replicate, with_data=self._wants_data) if self.needs_replicate else {}
+        if self.is_batched:
+            truth = self.data_sets.for_batch_of_one(truth)
+            value = self.on_batch(replicate.span, alone(estimate), truth, **named)
+            return as_losses(checked(value, 1, self.name), 1)[0]
+        self.seek(replicate.index)
+        return as_number(self.function(estimate, truth, **named))
+
+    def on_block(self, block: DataBlock, estimates: Any) -> Losses:
+        named = self.inputs(block, with_data=self._wants_data)
+        return self._on_many(block.span, self._checked(estimates), self._truth(block.theta), named)
+
+    def on_columns(self, layout: Layout, numbers: Any) -> Losses | None:
+        """Score kept estimates in one call, if that is sure to give the bits of a call for each."""
+        try:
+            estimates = self._part(restore(layout, numbers))
+            if self.reads_fields or getattr(estimates, "ndim", 0) == 1:
+                truth = self._truth(self.data_sets.fixed.value)
+                first = self._part(restore(layout, numbers[0]))
+                return self._on_many(range(len(numbers)), estimates, truth, {}, first)
+        except FAILURES:  # Each row then shows its own error.
+            pass
+        return None
+
+    def _on_many(
+        self, span: range, estimates: Any, truth: Any, named: dict[str, Any], *first: Any
+    ) -> Losses:
+        if not (self._hides_nan or self.data_sets.batched_prior):
+            # The twin cannot tell a vector theta from a batch of numbers that is as long.
+            self.function(first[0] if first else row(estimates, 0), truth)
+        values = self._twin.on_batch(span, estimates, truth, **named)
+        return as_losses(checked(values, len(span), self.name), len(span))
 
 
-def _flat(estimate: Any) -> Any:
-    numbers = [np.ravel(leaf) for leaf in leaves(mapped(np.asarray, estimate))]
-    return np.concatenate([[], *(part for part in numbers if part.dtype.kind in "fiub")])
+def as_number(value: Any) -> float:
+    if isinstance(value, float):
+        return value
+    return float(value) if isinstance(value, int | np.bool_) else as_losses(value, 1)[0]

@@ -6,206 +6,216 @@ one of them fails, its block is done again row by row, and only the rows at faul
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
-from math import nan
 from time import perf_counter
 from typing import Any
 
 import numpy as np
 
 from simstudy._core.errors import StudyError
+from simstudy._core.fields import NotKept
 from simstudy._core.findings import Failure
-from simstudy._engine.execute.batches import row
-from simstudy._engine.execute.callers import FAILURES, describe, refusing
-from simstudy._engine.execute.data import Batch, DataSets, Rows
-from simstudy._engine.execute.rows import Job, run_rows
-from simstudy._engine.execute.scoring import Method, Scorer
+from simstudy._engine.execute.batches import as_losses
+from simstudy._engine.execute.callers import Caller
+from simstudy._engine.execute.data import Batch, DataSets
+from simstudy._engine.execute.failures import FAILURES, Blame, Raised, refusing
+from simstudy._engine.execute.fits import Fit, Tally
+from simstudy._engine.execute.mixing import refuse_mixing
+from simstudy._engine.execute.rows import RowJob, RowLoop
+from simstudy._engine.execute.scoring import Scorer
 from simstudy._engine.execute.shortcuts import ShortcutSampler
+from simstudy._engine.execute.stages import Chain, DataBlock, StepStage
 from simstudy._engine.execute.streams import block_at
+from simstudy._engine.kept import KeptEstimates
 from simstudy._engine.work import Losses, LossSample
-
-_NOT_FINITE = Failure("not finite", "the loss is NaN or infinite")
-
-
-@dataclass
-class Chunk:
-    """Losses and failures by sample key."""
-
-    losses: dict[str, Losses] = field(default_factory=dict)
-    failures: dict[str, dict[int, Failure]] = field(default_factory=dict)
+from simstudy._usercode.copying import private
 
 
 @dataclass
-class _BlockDone:
-    """What the batched functions made of a block."""
+class _Fitted:
+    """What a batched estimator or a shortcut, and the batched losses, made of a block."""
 
-    block: range
-    batch: Batch | None
-    left_for_rows: list[Job]
-    chunk: Chunk = field(default_factory=Chunk)
+    batches: list[Any] | None = None
+    failure: Failure | None = None  # Of a shortcut, which cannot be done row by row.
+    losses: dict[Scorer, Losses] = field(default_factory=dict)
+    kept: KeptEstimates | None = None
 
 
 class Simulation:
+    """One estimator's work on a replicate is done once, however many samples it serves."""
+
     def __init__(
-        self, samples: Sequence[LossSample], *, raising: bool = False, singly: bool = False
+        self,
+        samples: Sequence[LossSample],
+        *,
+        raising: bool = False,
+        singly: bool = False,
+        scores: bool = True,
     ) -> None:
         """With `raising`, a replicate's exception goes to the caller instead of being counted."""
-        self._raising, self._singly = raising, singly
-        self._known: dict[str, Failure] = {}
-        self.data_sets = DataSets(samples[0].source)
-        by_estimator: dict[str, list[LossSample]] = {}
+        source, self._singly = samples[0].source, singly
+        self.data_sets, self._blame = DataSets(source), Blame(source.point, raising)
+        self._chain = Chain(self.data_sets)
+        by_fit: dict[str, list[LossSample]] = {}
         for sample in samples:
-            by_estimator.setdefault(sample.estimator.key, []).append(sample)
-        self.methods = [Method(group, self.data_sets) for group in by_estimator.values()]
+            by_fit.setdefault(sample.fit, []).append(sample)
+        self.fits = [Fit(group, self._chain, scores=scores) for group in by_fit.values()]
         shortcut = samples[0].shortcut
         self._shortcut = shortcut and ShortcutSampler(shortcut, samples[0], self.data_sets)
-        self._in_blocks = [m for m in self.methods if m.takes_blocks or self._shortcut]
-        self._in_rows = [m for m in self.methods if m not in self._in_blocks]
+        self._callers: list[Caller] = [*self.data_sets.callers, *self._chain.steps.values()]
+        self._callers += [*self.fits, *(c for f in self.fits for s in f.scorers for c in s.callers)]
+        self._callers += [self._shortcut] if self._shortcut else []
+        self._shared = [self.data_sets.fixed, *(c.shared for c in self._callers if c.shared)]
+        steps = self._chain.steps.values()
+        self._unexamined: list[Fit | StepStage] = [
+            *(step for step in steps if step.takes_blocks),
+            *(f for f in self.fits if f.takes_blocks),
+        ]
+        self._has_batched_step = any(step.takes_blocks for step in steps)
+        self.sizes = 1, 1  # Of the blocks that the latest range should not be split within.
+        self.start_afresh()
         if raising:  # A debugger should meet the replicate once.
             self.data_sets.in_use.numpy = self.data_sets.in_use.python = True
-            for method in self._in_rows:
-                method.thaws = True
-        self._latest: _BlockDone | None = None
+            self._copy_everything()
 
-    @property
-    def sizes(self) -> tuple[int, int]:
-        """The sizes of the blocks that should not be split between tasks."""
-        if self._shortcut:
-            return self._shortcut.sizes
-        return self.data_sets.sizes if self._in_blocks else (1, 1)
+    def start_afresh(self) -> None:
+        self._latest: tuple[range, DataBlock | None, dict[Fit, _Fitted]] = range(0), None, {}
+        self.data_sets.start_afresh()
+        for caller in self._callers:
+            caller.start_afresh()
 
-    def next_span(self, start: int, stop: int, rows: int) -> range:
-        """Return the range to run next: the rest of a block, or `rows` of slow plain functions."""
-        if self._in_rows:
+    def _copy_everything(self) -> None:
+        self.data_sets.thaws = True
+        for shared in self._shared:
+            shared.copy_from_now_on()
+        self.start_afresh()
+
+    def run(
+        self, start: int, stop: int, rows: int, kept: Mapping[str, KeptEstimates] | None = None
+    ) -> list[Tally]:
+        """Run from `start` to the end of its block, or for at most `rows` of plain functions.
+
+        `kept` has stored estimates by fit. Those that serve spare their estimator, and the model.
+        """
+        data_sets = self.data_sets
+        while True:
+            stored = {f: kept[f.sample.fit] for f in self.fits if kept and f.sample.fit in kept}
+            stored = {fit: estimates for fit, estimates in stored.items() if fit.can_rescore}
+            span = self._span(start, stop, rows, [fit for fit in self.fits if fit not in stored])
+            data_sets.in_use.arm()
+            with suppress(NotKept):
+                tallies = self._run(span, stored)
+                changed = [shared for shared in self._shared if shared.has_changed()]
+                if self._blame.met_a_lock and not data_sets.thaws:
+                    self._copy_everything()
+                elif data_sets.in_use.has_grown() or changed:
+                    for shared in changed:
+                        shared.copy_from_now_on()
+                    self.start_afresh()
+                else:
+                    self._examine_batches()
+                    return tallies
+
+    def _in_blocks(self, fit: Fit) -> bool:
+        return fit.takes_blocks or bool(self._shortcut)
+
+    def _span(self, start: int, stop: int, rows: int, fits: list[Fit]) -> range:
+        data_sets, in_blocks = self.data_sets, [self._in_blocks(fit) for fit in fits]
+        if len(fits) < len(self.fits) or not all(in_blocks):
             stop = min(stop, start + rows)
-        if self._in_blocks or self.data_sets.draws_blocks:
-            sizes = self.sizes if self._in_blocks else self.data_sets.sizes
-            stop = min(stop, block_at(start, sizes).stop)
+        self.sizes = 1, 1
+        if fits and (any(in_blocks) or self._has_batched_step):
+            self.sizes = self._shortcut.sizes if self._shortcut else data_sets.sizes
+            stop = min(stop, block_at(start, self.sizes).stop)
+        elif data_sets.batched_prior or (fits and data_sets.draws_blocks):
+            stop = min(stop, block_at(start, data_sets.sizes).stop)
         return range(start, stop)
 
-    def run(self, span: range) -> Chunk:
-        if not self._shortcut and (self._in_blocks or self.data_sets.draws_blocks):
-            _ = self.data_sets.sizes  # Finding them is watched too, and watches do not nest.
-        chunk = self.data_sets.in_use.watching(lambda: self._run(span), self.forget_block)
-        self.data_sets.refuse_changed_theta()
-        for method in self._in_rows:
-            failures = chunk.failures[method.scorers[0].sample.key].values()
-            if not method.thaws and any("read-only" in failure.message for failure in failures):
-                method.thaws = True
-                return self.run(span)
-        if self._latest and (batch := self._latest.batch) and not self._shortcut:
-            for method in self._in_blocks:
-                method.refuse_mixing(self._latest.block, batch)
-        return chunk
-
-    def _run(self, span: range) -> Chunk:
-        chunk, jobs, rows = Chunk(), _whole_jobs(self._in_rows), None
-        if self._in_blocks:
-            block = block_at(span.start, self.sizes)
-            if not self._latest or self._latest.block != block:
-                self._latest = None  # Frees the last block before the next is drawn.
-                self._latest = self._run_block(block)
-            done = self._latest
-            part = slice(span.start - block.start, span.stop - block.start)
-            chunk.losses = {key: losses[part] for key, losses in done.chunk.losses.items()}
-            chunk.failures = dict(done.chunk.failures)
-            jobs += done.left_for_rows
-            rows = self.data_sets.rows_of(done.batch, block) if done.batch else None
-        if jobs:
-            self._run_rows(span, jobs, rows, chunk)
-        return chunk
-
-    def forget_block(self) -> None:
-        self._latest = None
-        self.data_sets.forget_block()
-
-    def _run_block(self, block: range) -> _BlockDone:
-        batch = Batch(self.data_sets.theta, None) if self._shortcut else self._batch(block)
-        if batch is None:
-            return _BlockDone(block, None, _whole_jobs(self._in_blocks))
-        done, shortcut = _BlockDone(block, batch, []), self._shortcut
-        for method in self._in_blocks:
-            began = perf_counter()
+    def _run(self, span: range, stored: dict[Fit, KeptEstimates]) -> list[Tally]:
+        tallies = [Tally(fit, span, self._blame) for fit in self.fits]
+        for tally in (tally for tally in tallies if tally.fit in stored):
+            fit, began = tally.fit, perf_counter()
             try:
-                estimates = shortcut.draw(block) if shortcut else method.on_block(block, batch)
-            except FAILURES as error:
-                if shortcut:
-                    failure = self._failure(error, shortcut.name)
-                    self._fail_all(done.chunk, block, method.scorers, failure)
-                else:
-                    done.left_for_rows += _whole_jobs([method])
-            else:
-                if left := self._score_block(done.chunk, block, method, estimates, batch):
-                    done.left_for_rows.append((method, left, partial(_row_at, estimates, block)))
-            method.seconds += perf_counter() - began
-        return done
+                tally.rescore(stored[fit].part(span.start, span.stop), self._in_blocks(fit))
+            except NotKept:
+                fit.can_rescore = False
+                raise
+            fit.seconds += perf_counter() - began
+        left = [tally for tally in tallies if tally.fit not in stored]
+        block = None
+        if left and (self._has_batched_step or any(self._in_blocks(t.fit) for t in left)):
+            block = self._block(block_at(span.start, self.sizes))
+        jobs = [job for tally in left if (job := self._from_block(tally, block))]
+        if jobs:
+            RowLoop(self._chain, span, block, self._failure_of_data).run(jobs)
+        return tallies
 
-    def _batch(self, block: range) -> Batch | None:
-        try:
-            return None if self._singly else self.data_sets.batch(block)
-        except FAILURES:  # Some data sets failed or differ in shape, so they are drawn one by one.
+    def _block(self, span: range) -> DataBlock | None:
+        if self._latest[0] != span:
+            self._latest = span, None, {}  # Frees the last block before the next is drawn.
+            # If some data sets fail or differ in shape, they are drawn one by one.
+            with suppress(*FAILURES):
+                if self._shortcut or not self._singly:
+                    fixed = Batch(self.data_sets.fixed.value, None)
+                    batch = fixed if self._shortcut else self.data_sets.batch(span)
+                    self._latest = span, DataBlock(span, batch, self.data_sets), {}
+        return self._latest[1]
+
+    def _from_block(self, tally: Tally, block: DataBlock | None) -> RowJob | None:
+        """Fill in what the block gave, and return what is left to do row by row."""
+        fit, span, done = tally.fit, tally.span, self._latest[2]
+        if block is None or not self._in_blocks(fit):
+            return RowJob(tally)
+        if fit not in done:
+            began = perf_counter() - self._chain.step_seconds
+            done[fit] = self._fitted(fit, block)
+            fit.seconds += perf_counter() - self._chain.step_seconds - began
+        fitted = done[fit]
+        if fitted.failure:
+            for _ in span:
+                tally.fail(fitted.failure)
+            tally.finish_rows()
             return None
+        if fitted.batches is None:
+            return RowJob(tally)
+        part = slice(span.start - block.span.start, span.stop - block.span.start)
+        tally.losses |= {scorer: losses[part] for scorer, losses in fitted.losses.items()}
+        tally.kept = fitted.kept and fitted.kept.part(span.start, span.stop)
+        left = tuple(scorer for scorer in fit.scorers if scorer not in fitted.losses)
+        return RowJob(tally, fitted.batches, left) if left else None
 
-    def _score_block(
-        self, chunk: Chunk, block: range, method: Method, estimates: Any, batch: Batch
-    ) -> list[Scorer]:
-        left = []
-        for scorer in method.scorers:
-            key = scorer.sample.key
-            if self._shortcut and self._shortcut.gives_losses:
-                chunk.losses[key] = estimates
-            elif not scorer.takes_blocks:
-                left.append(scorer)
-            else:
-                try:
-                    chunk.losses[key] = np.array(scorer.on_block(block, estimates, batch))
-                except FAILURES:
-                    left.append(scorer)
-        return left
-
-    def _run_rows(self, span: range, jobs: list[Job], rows: Rows | None, chunk: Chunk) -> None:
+    def _fitted(self, fit: Fit, block: DataBlock) -> _Fitted:
+        shortcut, size = self._shortcut, len(block.span)
         try:
-            rows = rows or self.data_sets.rows(span)
+            if not shortcut:
+                batches = fit.batches(block.span, fit.inputs(block, with_data=True))
+            else:
+                batches = fit.cut(shortcut.draw(block.span), size, shortcut.name)
+                if shortcut.gives_losses:
+                    losses = {s: as_losses(batches[s.position], size) for s in fit.scorers}
+                    return _Fitted(batches, losses=losses)
         except FAILURES as error:
-            scorers = [scorer for _, wanted, _ in jobs for scorer in wanted]
-            self._fail_all(chunk, span, scorers, self._data_failure(error))
-            return
-        for tally in run_rows(span, rows, jobs, self._failure, self._data_failure):
-            chunk.losses[tally.key] = np.array(tally.losses)
-            chunk.failures[tally.key] = tally.failures
+            return _Fitted(failure=self._blame(error, shortcut.call) if shortcut else None)
+        fitted = _Fitted(
+            batches, kept=fit.kept_of(block.span, batches) if fit.sample.keep else None
+        )
+        for scorer in (scorer for scorer in fit.scorers if scorer.takes_blocks):
+            with suppress(*FAILURES):
+                fitted.losses[scorer] = np.array(scorer.on_block(block, batches[scorer.position]))
+        if len(fitted.losses) < len(fit.scorers):  # An estimator may fill the same buffer again.
+            fitted.batches = private(batches)
+        return fitted
 
-    def _failure(self, error: BaseException, name: str) -> Failure:
-        if self._raising:
-            raise error
-        return describe(error, name, self._known)
+    def _examine_batches(self) -> None:
+        span, block, _ = self._latest
+        while block and len(span) > 1 and self._unexamined and not self._shortcut:
+            refuse_mixing(self._unexamined.pop(0), block)
 
-    def _data_failure(self, error: BaseException) -> Failure:
-        if isinstance(error, MemoryError | StudyError):
-            with refusing(self.data_sets.source.model, self.data_sets.source.point):
-                raise error
-        return self._failure(error, " or ".join(step.name for step in self.data_sets.steps()))
-
-    def _fail_all(self, chunk: Chunk, span: range, scorers: list[Scorer], failure: Failure) -> None:
-        for scorer in scorers:
-            chunk.losses[scorer.sample.key] = np.full(len(span), nan)
-            chunk.failures[scorer.sample.key] = dict.fromkeys(span, failure)
-
-
-def _whole_jobs(methods: list[Method]) -> list[Job]:
-    return [(method, method.scorers, None) for method in methods]
-
-
-def _row_at(batch: Any, block: range, index: int) -> Any:
-    return row(batch, index - block.start)
-
-
-def charged(losses: Losses, start: int, known: dict[int, Failure]) -> dict[Failure, list[int]]:
-    """Set every loss that is not finite to NaN, and return the replicates of each failure."""
-    failures: dict[Failure, list[int]] = {}
-    if not (finite := np.isfinite(losses)).all():
-        losses[~finite] = nan
-        for index in (start + np.flatnonzero(~finite)).tolist():
-            failures.setdefault(known.get(index, _NOT_FINITE), []).append(index)
-    return failures
+    def _failure_of_data(self, error: BaseException) -> Failure:
+        source, cause = self.data_sets.source, error.error if isinstance(error, Raised) else error
+        if isinstance(cause, MemoryError | StudyError):
+            with refusing(source.model, source.point):
+                raise cause
+        return self._blame(error, source.model)

@@ -8,20 +8,21 @@ import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.random.bit_generator import ISeedSequence, ISpawnableSeedSequence
 
-from simstudy._core.errors import StudyError
+from simstudy._usercode.generators import reseed
 
-T = TypeVar("T")
 Seek = Callable[[int], None]
 
 CACHE_NUMBERS = 2**18  # Smaller blocks fit a nearer cache, but lose more to the cost of a call.
 
 _ARMED = 0x5EED_1E55  # A seed that no user is likely to choose.
 _STATE_WORDS = 5  # SFC64's four, and one for half a draw that is left over.
+_TWISTER_WORDS = 624  # Of 32 bits.
+_TWISTER_END = np.intc(_TWISTER_WORDS).tobytes()
 
 
 class Stream:
@@ -69,30 +70,54 @@ class Stream:
             state = states[index - span.start]
             if in_use.numpy:
                 memory[:] = state
-                np.random.mtrand.set_bit_generator(bits)
+                _seed_numpy(bits.random_raw(_TWISTER_WORDS // 2).tobytes())
             if in_use.python:
                 random.seed(int.from_bytes(state))
             for position, generator in enumerate(others):
-                _reseed(generator, int.from_bytes(state) + position + 1)
+                reseed(generator, int.from_bytes(state) + position + 1)
 
         return seek
 
 
-def _state_memory(bits: np.random.SFC64) -> memoryview:
+def _seed_numpy(key: bytes) -> None:
+    """It stays a Mersenne Twister, so that `np.random.seed(0)` means what it means elsewhere."""
+    bits, memory = _twister()
+    memory[:] = key + _TWISTER_END
+    np.random.mtrand.set_bit_generator(bits)
+
+
+@cache
+def _twister() -> tuple[np.random.MT19937, Any]:
+    bits = np.random.MT19937(0)
+    return bits, _state_memory(bits)
+
+
+def _state_memory(bits: Any) -> Any:
     """Return the generator's state as bytes. NumPy publishes its address, but not its layout."""
-    memory = (ctypes.c_char * (8 * _STATE_WORDS)).from_address(bits.ctypes.state_address)
-    if memory.raw != bits.state["state"]["state"].tobytes() + bytes(8):
-        raise StudyError("NumPy", f"version {np.__version__} is too new for this simstudy.")
-    return memoryview(memory).cast("B")
-
-
-def _reseed(generator: Any, seed: int) -> None:
-    if isinstance(generator, np.random.Generator):
-        generator.bit_generator.state = type(generator.bit_generator)(seed).state
-    elif isinstance(generator, np.random.RandomState):
-        generator.seed(np.random.SeedSequence(seed).generate_state(4))
+    state = bits.state["state"]
+    if "key" in state:
+        expected = state["key"].tobytes() + np.intc(state["pos"]).tobytes()
     else:
-        generator.seed(seed)
+        expected = state["state"].tobytes() + bytes(8)
+    memory = (ctypes.c_char * len(expected)).from_address(bits.ctypes.state_address)
+    return memoryview(memory).cast("B") if memory.raw == expected else _StateSetter(bits)
+
+
+class _StateSetter:
+    """Sets the same states, more slowly, for a NumPy whose generators have another layout."""
+
+    def __init__(self, bits: Any) -> None:
+        self._bits, self._state = bits, bits.state
+
+    def __setitem__(self, _: slice, content: bytes) -> None:
+        if "key" in self._state["state"]:
+            inner = {
+                "key": np.frombuffer(content, np.uint32, _TWISTER_WORDS),
+                "pos": _TWISTER_WORDS,
+            }
+        else:
+            inner = {"state": np.frombuffer(content, np.uint64, _STATE_WORDS - 1)}
+        self._bits.state = self._state | {"state": inner}
 
 
 class _SeedsFromName(ISeedSequence):
@@ -108,15 +133,23 @@ class _SeedsFromName(ISeedSequence):
 
 
 class _SeedsFromState(ISpawnableSeedSequence):
-    """Makes `rng.spawn`, which SciPy's samplers call, depend on the replicate alone."""
+    """Makes `rng.spawn` and `rng.bit_generator.seed_seq` depend on the replicate alone."""
 
-    bits: np.random.BitGenerator
+    bits: np.random.BitGenerator | None = None
+
+    def _sequence(self) -> np.random.SeedSequence:
+        assert self.bits
+        return np.random.SeedSequence(self.bits.random_raw(4).tolist())
 
     def generate_state(self, n_words: int, dtype: Any = np.uint32) -> Any:
-        return np.ones(n_words, dtype)
+        return (
+            self._sequence().generate_state(n_words, dtype)
+            if self.bits
+            else np.ones(n_words, dtype)
+        )
 
     def spawn(self, n_children: int) -> Any:
-        return np.random.SeedSequence(self.bits.random_raw(4).tolist()).spawn(n_children)
+        return self._sequence().spawn(n_children)
 
 
 @dataclass
@@ -130,30 +163,23 @@ class InUse:
     numpy: bool = False
     python: bool = False
 
-    def watching(self, action: Callable[[], T], undo: Callable[[], None]) -> T:
-        bits, memory, untouched, next_draw = _tripwires()
-        while True:
-            memory[:] = untouched
-            np.random.mtrand.set_bit_generator(bits)
-            random.seed(_ARMED)
-            result = action()
-            numpy = (
-                self.numpy
-                or memory != untouched
-                or np.random.mtrand.get_bit_generator() is not bits
-            )
-            python = self.python or random.random() != next_draw
-            if (numpy, python) == (self.numpy, self.python):
-                return result
-            self.numpy, self.python = numpy, python
-            undo()
+    def arm(self) -> None:
+        _seed_numpy(_tripwires()[0])
+        random.seed(_ARMED)
+
+    def has_grown(self) -> bool:
+        """Tell whether one more has been drawn from since `arm`."""
+        before, (_, from_numpy, from_python) = (self.numpy, self.python), _tripwires()
+        self.numpy = self.numpy or np.random.random() != from_numpy
+        self.python = self.python or random.random() != from_python
+        return before != (self.numpy, self.python)
 
 
 @cache
-def _tripwires() -> tuple[np.random.SFC64, memoryview, bytes, float]:
-    bits = np.random.SFC64(_ARMED)
-    memory = _state_memory(bits)
-    return bits, memory, memory.tobytes(), random.Random(_ARMED).random()
+def _tripwires() -> tuple[bytes, float, float]:
+    key = np.random.SFC64(_ARMED).random_raw(_TWISTER_WORDS // 2).tobytes()
+    _seed_numpy(key)
+    return key, np.random.random(), random.Random(_ARMED).random()
 
 
 def block_sizes(numbers: float, most: int = CACHE_NUMBERS) -> tuple[int, int]:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-import numbers
 import sys
 import warnings
 from collections import Counter
@@ -16,20 +14,22 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from simstudy._core.declare import NotApplicable, Sampler
 from simstudy._core.errors import StudyError
 from simstudy._core.findings import Failure
-from simstudy._core.study import Call
-from simstudy._engine.execute.callers import evaluate_once, fixed_theta, forget_thetas, refusing
-from simstudy._engine.execute.data import DataSets
-from simstudy._engine.execute.simulation import Simulation, charged
-from simstudy._engine.work import Done, Evaluation, Pace, Piece, Segment, Task
+from simstudy._engine.execute.callers import forget_thetas
+from simstudy._engine.execute.evaluations import answer
+from simstudy._engine.execute.failures import NOT_FINITE
+from simstudy._engine.execute.fits import Tally
+from simstudy._engine.execute.simulation import Simulation
+from simstudy._engine.kept import KeptEstimates
+from simstudy._engine.work import Done, EstimateSegment, Evaluation, Pace, Piece, Segment, Task
 from simstudy._usercode.sources import untracked_since
 
 TASK_SECONDS = 2.0
 
 _CHUNK_SECONDS = 0.01
 _MOST_WARNINGS = 50
+_MOST_KEPT_NUMBERS = 2**22  # From one piece.
 
 _latest: dict[tuple[Any, ...], Simulation] = {}
 
@@ -46,11 +46,12 @@ def run_task(number: int, task: Task) -> Done:
             for item in task:
                 with _counting_warnings() as counts:
                     if isinstance(item, Evaluation):
-                        done.answers[item.key] = _answer(item)
+                        done.answers[item.key] = answer(item)
                     else:
-                        segments = _simulate(item, min(deadline, perf_counter() + item.seconds))
-                        segments[0].warnings = dict(counts)
-                        done.segments += segments
+                        first = len(done.segments)
+                        _simulate(item, min(deadline, perf_counter() + item.seconds), done)
+                        for segment in done.segments[first : first + 1]:
+                            segment.warnings = dict(counts)
                 if perf_counter() > deadline:
                     break
         except StudyError as error:
@@ -72,10 +73,10 @@ def _thread_pools(modules_loaded: int) -> ThreadpoolController:
 
 def _simulation(piece: Piece) -> Simulation:
     """A long job comes in many pieces, and its set-up may be dear."""
-    key = piece.singly, *(sample.key for sample in piece.samples)
+    key = piece.singly, piece.scores, *((sample.key, sample.keep) for sample in piece.samples)
     if key not in _latest:
         _latest.clear()
-        _latest[key] = Simulation(piece.samples, singly=piece.singly)
+        _latest[key] = Simulation(piece.samples, singly=piece.singly, scores=piece.scores)
     return _latest[key]
 
 
@@ -95,19 +96,18 @@ def _counting_warnings() -> Iterator[Counter[str]]:
         yield counts
 
 
-def _simulate(piece: Piece, deadline: float) -> list[Segment]:
-    simulation = _simulation(piece)
-    losses = {sample.key: np.empty(piece.stop - piece.start) for sample in piece.samples}
-    failures: dict[str, dict[int, Failure]] = {key: {} for key in losses}
+def _simulate(piece: Piece, deadline: float, done: Done) -> None:
+    simulation, chunks = _simulation(piece), []
     position, rows, timed_from, began = piece.start, 1, piece.start, perf_counter()
-    modules, warm = len(sys.modules), False
-    while position < piece.stop:
+    modules, warm, numbers = len(sys.modules), False, 0
+    # Each loss has a cost per chunk, which a curve's many losses would pay too often.
+    chunk_seconds = min(max(_CHUNK_SECONDS, 1e-3 * len(piece.samples)), TASK_SECONDS / 4)
+    while position < piece.stop and numbers < _MOST_KEPT_NUMBERS:
         if position == timed_from:
             began = perf_counter()
-            for method in simulation.methods:
-                method.seconds = 0.0
-        span, before = simulation.next_span(position, piece.stop, rows), perf_counter()
-        chunk = simulation.run(span)
+            for fit in simulation.fits:
+                fit.seconds = 0.0
+        before, tallies = perf_counter(), simulation.run(position, piece.stop, rows, piece.kept)
         if modules != len(sys.modules):
             for name in untracked_since(modules):
                 del sys.modules[name]
@@ -119,28 +119,45 @@ def _simulate(piece: Piece, deadline: float) -> list[Segment]:
             # A library that was just imported ran with all its threads: limit it, and redo.
             modules = len(sys.modules)
             if _limit_new_thread_pools():
-                simulation.forget_block()
+                simulation.start_afresh()
                 continue
-        for key, values in chunk.losses.items():
-            losses[key][span.start - piece.start : span.stop - piece.start] = values
-            failures[key] |= chunk.failures.get(key, {})
-        position, now = span.stop, perf_counter()
-        rows = max(1, min(4 * rows, int(len(span) * _CHUNK_SECONDS / max(now - before, 1e-9))))
+        chunks.append(tallies)
+        for tally in tallies:
+            tally.flat.clear()
+            tally.kept = tally.kept if tally.fit.sample.keep else None
+            numbers += tally.kept.numbers.size if tally.kept else 0
+        span, now = tallies[0].span, perf_counter()
+        position = span.stop
+        rows = max(1, min(4 * rows, int(len(span) * chunk_seconds / max(now - before, 1e-9))))
         if not warm and position < piece.stop and now - before < TASK_SECONDS / 2:
             warm, timed_from = True, position  # The first chunk pays for imports and compiling.
         elif now > deadline:
             break
-    timed = position - timed_from
-    own = sum(method.seconds for method in simulation.methods)
-    data = max(perf_counter() - began - own, 0) / timed
-    segments = []
-    for method in simulation.methods:
-        pace = Pace(data, method.seconds / timed / len(method.scorers), simulation.sizes)
-        for key in (scorer.sample.key for scorer in method.scorers):
-            values = losses[key][: position - piece.start]
-            failed = charged(values, piece.start, failures[key])
-            segments.append(Segment(key, piece.start, values, pace, failed))
-    return segments
+    timed = max(position - timed_from, 1)
+    data = max(perf_counter() - began - sum(fit.seconds for fit in simulation.fits), 0) / timed
+    for of_one_fit in zip(*chunks, strict=True):
+        pace = Pace(data, of_one_fit[0].fit.seconds / timed, simulation.sizes)
+        _hand_over(of_one_fit, pace, piece, done)
+
+
+def _hand_over(tallies: tuple[Tally, ...], pace: Pace, piece: Piece, done: Done) -> None:
+    """A loss that is not finite becomes NaN, and is charged to its failure."""
+    fit = tallies[0].fit
+    was_kept = fit.sample.fit in piece.kept
+    for scorer in fit.scorers:
+        losses = np.concatenate([tally.losses[scorer] for tally in tallies])
+        failures: dict[Failure, list[int]] = {}
+        if not (finite := np.isfinite(losses)).all():
+            losses[~finite] = np.nan
+            known = {i: each for tally in tallies for i, each in tally.failures[scorer].items()}
+            for index in (piece.start + np.flatnonzero(~finite)).tolist():
+                failures.setdefault(known.get(index, NOT_FINITE), []).append(index)
+        done.segments.append(
+            Segment(scorer.sample.key, piece.start, losses, pace, failures, {}, was_kept)
+        )
+    if fit.sample.keep and not was_kept:
+        kept = KeptEstimates.joined([tally.kept for tally in tallies if tally.kept])
+        done.estimates.append(EstimateSegment(fit.sample.kept, kept, pace.own))
 
 
 def _limit_new_thread_pools() -> bool:
@@ -148,44 +165,3 @@ def _limit_new_thread_pools() -> bool:
     unlimited = any(pool.num_threads != 1 for pool in pools.lib_controllers)
     pools.limit(limits=1)
     return unlimited
-
-
-def _answer(evaluation: Evaluation) -> Any:
-    point, stream, source = evaluation.point, evaluation.stream, evaluation.source
-    if source is None:
-        call = evaluation.calls[0]
-        return _number(evaluate_once(call, point, stream), call, evaluation)
-    if evaluation.kind == "size":
-        return min(DataSets(source).numbers, 1e300)
-    theta = fixed_theta(source.theta, point, stream)
-    answer: dict[str, Any] = {"reasons": []}
-    for position, call in enumerate(evaluation.calls):
-        try:
-            found = evaluate_once(call, point, stream, theta)
-        except NotApplicable as reason:
-            answer["reasons"].append(f"{call.function.name} does not apply: {reason}")
-            continue
-        if evaluation.kind == "exact":
-            return {"risk": _number(found, call, evaluation)}
-        if not isinstance(found, Sampler):
-            raise StudyError(
-                call.place, f"the shortcut {call.function.name} must return a Sampler."
-            )
-        answer.setdefault("shortcuts", []).append((position, found.group))
-        if found.group == 1:  # One with groups needs enough replicates, so a later one may serve.
-            break
-    if evaluation.kind == "route":
-        try:
-            answer["numbers"] = DataSets(source).declared_numbers()
-        except StudyError as refusal:  # It matters only if the full data are drawn.
-            answer["refusal"] = refusal.cause
-    return answer
-
-
-def _number(value: Any, call: Call, evaluation: Evaluation) -> float:
-    with refusing(call, evaluation.point):
-        if getattr(value, "size", None) == 1:
-            value = value.item()
-        if not isinstance(value, numbers.Real) or not math.isfinite(value):
-            raise ValueError(f"it must return one finite number, not {value!r:.60}")
-    return float(value)

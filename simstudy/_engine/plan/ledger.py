@@ -9,15 +9,17 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
 from simstudy._core.findings import Estimate
 from simstudy._core.study import Summary
-from simstudy._engine.store import Store
-from simstudy._engine.summaries import correlation_of, summarise
-from simstudy._engine.work import CRASH, Done, Evaluation, LossSample
+from simstudy._engine.store.replicates import Store
+from simstudy._engine.summaries import correlations_of, summarise
+from simstudy._engine.work import CRASH, Done, EstimateSegment, Evaluation, Losses, LossSample
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -50,14 +52,27 @@ def both(first: Callable[[], T], second: Callable[[], U]) -> tuple[T, U]:
     return one, other
 
 
+@dataclass(frozen=True)
+class Wish:
+    """The first `count` replicates of a sample are wanted now, and perhaps up to `most` later."""
+
+    sample: LossSample
+    count: int
+    most: int
+
+
 class Ledger:
+    """The planners' view of the store. What it lacks becomes a wish or a question for workers."""
+
     def __init__(self, store: Store, *, retry_failed: bool = False) -> None:
         self.store, self._retry_failed = store, retry_failed
         self.questions: dict[str, Evaluation] = {}
-        self.wanted: dict[str, tuple[LossSample, int]] = {}
+        self.wanted: dict[str, Wish] = {}
         self.foreseen: list[tuple[LossSample, int]] = []  # Likely wanted later: for the clock.
         self.used: dict[str, int] = {}
+        self.used_estimates: set[str] = set()
         self.computed: Counter[str] = Counter()  # Losses computed in this run, by sample.
+        self.losses_computed = 0
         self.reasons: Counter[str] = Counter()  # Why, counted in risks.
         self._answers: dict[str, Any] = {}
         self._ranges: dict[str, list[tuple[int, int]]] = {}
@@ -80,17 +95,43 @@ class Ledger:
     def remember(self, key: str, answer: Any) -> None:
         self.record(Done(0, answers={key: answer}))
 
-    def risks(self, samples: Sequence[LossSample], count: int, summary: Summary) -> list[Estimate]:
-        """Return each sample's risk from its first `count` replicates."""
+    def risks(
+        self, samples: Sequence[LossSample], count: int, summary: Summary, most: int = 0
+    ) -> list[Estimate]:
+        """Return each sample's risk from its first `count` replicates.
+
+        `most` tells how far the caller may go on to ask, if the risks prove too rough.
+        """
         if short := [sample for sample in samples if self.missing(sample, count)]:
             for sample in short:
-                earlier = self.wanted.get(sample.key, (sample, 0))[1]
-                self.wanted[sample.key] = sample, max(count, earlier)
+                earlier = self.wanted.get(sample.key, Wish(sample, 0, 0))
+                keeper = max(sample, earlier.sample, key=lambda each: each.keep)
+                self.wanted[sample.key] = Wish(keeper, max(count, earlier.count), max(count, most))
             raise Pending
         return [self._risk(sample, self._limit(sample, count), summary) for sample in samples]
 
+    def align_wishes(self) -> None:
+        """Have risks that stop at their own precision advance together, so no work is repeated.
+
+        The losses of one fit go as far as the furthest. Fits with steps wait for the nearest.
+        """
+        growing = {key: wish for key, wish in self.wanted.items() if wish.most > wish.count}
+        furthest: dict[str, int] = {}
+        for wish in self.wanted.values() if growing else ():
+            furthest[wish.sample.fit] = max(wish.count, furthest.get(wish.sample.fit, 0))
+        nearest: dict[str, int] = {}
+        for key, wish in growing.items():
+            self.wanted[key] = replace(wish, count=min(wish.most, furthest[wish.sample.fit]))
+            if wish.sample.has_steps:
+                count = self.wanted[key].count
+                nearest[wish.sample.draws] = min(count, nearest.get(wish.sample.draws, count))
+        for key, wish in self.wanted.items():
+            if wish.sample.has_steps and wish.count > nearest.get(wish.sample.draws, wish.count):
+                self.wanted[key] = replace(wish, count=nearest[wish.sample.draws])
+
     def _risk(self, sample: LossSample, count: int, summary: Summary) -> Estimate:
         key = sample.key, count, summary
+        self.used_estimates.add(sample.kept)
         if key not in self._estimates:
             self.used[sample.key] = max(count, self.used.get(sample.key, 0))
             chunks = self.store.chunks(sample.key, count)
@@ -117,25 +158,38 @@ class Ledger:
         shared = min(a.replicates, b.replicates)
         if summary.kind == "mean" and a.replicates == b.replicates:
             return self.difference(one, other, shared)
-        losses = [self.store.losses(sample.key, shared) for sample in (one, other)]
-        overlap = shared / (a.replicates * b.replicates) ** 0.5
-        correlation = overlap * correlation_of(losses[0], losses[1], summary)
+        correlation = self.correlations([(one, summary, a), (other, summary, b)])[0, 1]
         variance = a.se**2 + b.se**2 - 2 * correlation * a.se * b.se
         return Estimate(a.value - b.value, max(variance, 0.0) ** 0.5, shared)
 
-    def missing(self, sample: LossSample, count: int) -> list[tuple[int, int]]:
-        return list(self._gaps(sample.key, self._limit(sample, count)))
+    def correlations(self, risks: Sequence[tuple[LossSample, Summary, Estimate]]) -> Losses:
+        readers = [
+            (partial(self.store.chunks, sample.key, risk.replicates), summary, risk.value)
+            for sample, summary, risk in risks
+        ]
+        return correlations_of(readers, max(sample.group for sample, *_ in risks))
 
-    def _stored(self, key: str) -> list[tuple[int, int]]:
+    def missing(self, sample: LossSample, count: int) -> list[tuple[int, int]]:
+        """Return the ranges that lack their losses or their kept estimates. Some may overlap."""
+        if self._retry_failed and sample.key not in self._ranges:
+            self.store.drop_failed(sample.key, sample.kept)
+            self._ranges.pop(sample.kept, None)
+        count = self._limit(sample, count)
+        return [*self._gaps(sample.key, count), *self.unkept(sample, count)]
+
+    def unkept(self, sample: LossSample, count: int) -> list[tuple[int, int]]:
+        return list(self._gaps(sample.kept, count, of_estimates=True)) if sample.keep else []
+
+    def _stored(self, key: str, of_estimates: bool = False) -> list[tuple[int, int]]:
+        """Return the stored ranges in order, with those that touch joined."""
         if key not in self._ranges:
-            if self._retry_failed:
-                self.store.drop_failed(key)
-            self._ranges[key] = self.store.ranges(key)
+            table = self.store.estimates if of_estimates else self.store
+            self._ranges[key] = _joined(table.ranges(key))
         return self._ranges[key]
 
-    def _gaps(self, key: str, count: int) -> Iterator[tuple[int, int]]:
+    def _gaps(self, key: str, count: int, of_estimates: bool = False) -> Iterator[tuple[int, int]]:
         position = 0
-        for start, stop in [*sorted(self._stored(key)), (count, count)]:
+        for start, stop in [*self._stored(key, of_estimates), (count, count)]:
             if position < min(start, count):
                 yield position, min(start, count)
             position = max(position, stop)
@@ -155,17 +209,36 @@ class Ledger:
         return count
 
     def record(self, done: Done) -> None:
-        for segment in done.segments:
-            self._stored(segment.sample).append(
-                (segment.start, segment.start + len(segment.losses))
+        """Store what is new. A refit for one loss also gives those that are stored already."""
+        segments = [
+            segment.part(*gap)
+            for segment in done.segments
+            for gap in self._fill(
+                segment.sample, segment.start, segment.start + len(segment.losses)
             )
+        ]
+        estimates = [
+            EstimateSegment(each.key, each.estimates.part(*gap), each.seconds)
+            for each in done.estimates
+            for gap in self._fill(each.key, each.estimates.start, each.estimates.span.stop, True)
+        ]
+        for segment in segments:
             self.computed[segment.sample] += len(segment.losses)
+            self.losses_computed += len(segment.losses)
             if segment.start == 0 and not np.isnan(segment.losses[:GIVE_UP_AFTER]).all():
                 self._alive.add(segment.sample)
-        self.store.add(done.segments, done.answers)
+        self.store.add(replace(done, segments=segments, estimates=estimates))
         self._answers |= done.answers
         for key in done.answers:
             self.questions.pop(key, None)
+
+    def _fill(
+        self, key: str, start: int, stop: int, of_estimates: bool = False
+    ) -> list[tuple[int, int]]:
+        """Mark a range as stored, and return the parts of it that were not."""
+        gaps = [(max(a, start), b) for a, b in self._gaps(key, stop, of_estimates) if b > start]
+        self._ranges[key] = _joined([*self._ranges[key], *gaps])
+        return gaps
 
     def explain(self, sample: LossSample) -> None:
         """Note why a sample has to be simulated."""
@@ -174,10 +247,21 @@ class Ledger:
         self._explained.add(sample.key)
         ingredients, before = sample.ingredients(), self.store.ingredients_in(sample.slot)
         changed = [name for name in ingredients if before and before.get(name) != ingredients[name]]
-        if self._stored(sample.key):
+        if not list(self._gaps(sample.key, self.wanted[sample.key].count)):
+            self.reasons["its estimates were not kept"] += 1
+        elif self._stored(sample.key):
             self.reasons["more replicates were needed"] += 1
+        elif sample.keep and not sample.needs_data and self._stored(sample.kept, True):
+            self.reasons["the loss is new, and is scored on kept estimates"] += 1
         elif changed:
             self.reasons[f"{', '.join(changed[:3])}{' and more' * (len(changed) > 3)} changed"] += 1
         else:
             self.reasons["nothing was stored"] += 1
         self.store.name_sample(sample.key, sample.slot, ingredients)
+
+
+def _joined(ranges: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    joined: list[tuple[int, int]] = []
+    for start, stop in sorted(ranges):
+        joined.append((joined.pop()[0] if joined and joined[-1][1] == start else start, stop))
+    return joined

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
-from simstudy._core.findings import Estimate, Failed, Finding, Findings, FullRun, Tried
-from simstudy._core.study import Call, Point, Study
+from simstudy._core.findings import Estimate, Failed, Finding, Findings, FullRun, SharedNoise, Tried
+from simstudy._core.study import Call, Cell, Point, Study, digest
 from simstudy._engine.plan.ledger import Ledger, Pending, both, together
 from simstudy._engine.plan.race import Entrant, measure, shortfall
 from simstudy._engine.plan.routes import Options, Routes
 from simstudy._engine.plan.search import Selection, select
 from simstudy._engine.work import Evaluation, LossSample, stream_of
-from simstudy._usercode.fingerprint import digest
 
 _CHECK_NUMBERS = 3e7
 _CHECK_REPLICATES = (100, 2000)
@@ -22,19 +21,20 @@ _CHECK_SECONDS = (3, 30)  # What a check aims for, and what it may take at most.
 
 
 class Planner:
+    """Finds each cell's risk. It is called again after each round, and keeps what is settled."""
+
     def __init__(self, study: Study, ledger: Ledger, options: Options) -> None:
         self._study, self._ledger = study, ledger
-        points = {id(cell.point): cell.point for cell in study.cells}
-        points |= {id(curve.point): curve.point for curve in study.curves}
-        self._streams = {key: stream_of(study.seed, point) for key, point in points.items()}
-        self.routes = [Routes(c, self._streams[id(c.point)], ledger, options) for c in study.cells]
+        self.routes = [Routes(cell, study.seed, ledger, options) for cell in study.cells]
         self._selections: dict[Routes, Selection] = {}
         self._outcomes: dict[Routes, Finding] = {}
+        firsts: dict[Hashable, Routes] = {}
+        self._chooser = {each: firsts.setdefault(_contest(each.cell), each) for each in self.routes}
 
     def findings(self) -> Findings:
         """Raises `Pending` until all is known."""
         self._ledger.foreseen.clear()
-        curves = [self._number(curve.point, curve.call) for curve in self._study.curves]
+        curves = [self._number(curve.grid_point, curve.call) for curve in self._study.curves]
         values, outcomes = both(
             lambda: self._ledger.answers(curves), lambda: together(self._outcome, self.routes)
         )
@@ -47,10 +47,11 @@ class Planner:
                 shortcuts.setdefault(name, []).append(routes)
         together(self._check_shortcut, shortcuts.values())
         self._pair_with_baselines()
+        self._correlate_curves()
         return Findings(outcomes, list(zip(self._study.curves, values, strict=True)))
 
     def _number(self, point: Point, call: Call) -> Evaluation:
-        return Evaluation("number", point, self._streams[id(point)], (call,))
+        return Evaluation("number", point, stream_of(self._study.seed, point), (call,))
 
     def _sample(self, routes: Routes) -> LossSample:
         chosen = self._selections[routes]
@@ -59,26 +60,29 @@ class Planner:
     def _outcome(self, routes: Routes) -> Finding:
         if routes not in self._outcomes:
             cell = routes.cell
-            bounds = [self._number(cell.point, call) for call in cell.bounds]
+            bounds = [self._number(cell.grid_point, call) for call in cell.bounds]
             values, outcome = both(lambda: self._ledger.answers(bounds), lambda: self._risk(routes))
             outcome.lower_bound = max(values, default=None)
             self._outcomes[routes] = outcome
         return self._outcomes[routes]
 
     def _select(self, routes: Routes) -> Selection:
+        if self._chooser[routes] is not routes:
+            self._selections[routes] = self._select(self._chooser[routes])
         if routes not in self._selections:
             before = len(self._ledger.wanted)
             try:
                 self._selections[routes] = select(routes)
             except Pending:
                 if len(self._ledger.wanted) > before:
-                    pilot, _ = next(reversed(self._ledger.wanted.values()))
+                    pilot = next(reversed(self._ledger.wanted.values())).sample
                     self._ledger.foreseen.append((pilot, routes.cell.replicates.least))
                 raise
         return self._selections[routes]
 
     def _risk(self, routes: Routes) -> Finding:
         cell, chosen = routes.cell, self._select(routes)
+        truth = routes.truth(chosen.theta)
         exact, sample = both(
             lambda: routes.exact(chosen.theta, chosen.tuning),
             lambda: self._sample(routes) if cell.simulate else None,
@@ -98,13 +102,16 @@ class Planner:
             failed=self._failed(
                 [Entrant(chosen.theta, chosen.tuning, risk, sample), *chosen.thetas]
             ),
-            notes=list(chosen.notes),
+            notes=[*chosen.notes, *routes.unmatched],
+            truth=truth,
         )
         if sample:
             pace = self._ledger.store.pace(sample.key)
             outcome.path = "shortcut" if sample.shortcut else "full"
-            outcome.sample = sample.key
-            outcome.seconds = pace.own if pace else None
+            outcome.sample, outcome.estimates = sample.key, sample.kept
+            outcome.position = sample.position
+            fitting = self._ledger.store.estimates.seconds(sample.kept) if sample.keep else None
+            outcome.seconds = max(pace.own, fitting or 0) if pace else None
             outcome.notes += _precision_notes(routes, risk)
         return outcome
 
@@ -121,9 +128,9 @@ class Planner:
         ]
 
     def _pair_with_baselines(self) -> None:
-        baselines: dict[tuple[int, str], Routes] = {}
+        baselines: dict[tuple[Point, str], Routes] = {}
         for routes in self.routes:
-            first = baselines.setdefault((id(routes.cell.point), routes.cell.loss), routes)
+            first = baselines.setdefault((routes.cell.point, routes.cell.loss), routes)
             ours, theirs = self._outcomes[routes], self._outcomes[first]
             if first is routes or routes.cell.summary != first.cell.summary:
                 continue
@@ -135,15 +142,29 @@ class Planner:
                     routes.cell.summary,
                 )
 
+    def _correlate_curves(self) -> None:
+        """The points of a series that lie at one grid point come from the same replicates."""
+        curves: dict[Hashable, list[Routes]] = {}
+        for routes in self.routes:
+            cell = routes.cell
+            if cell.point != cell.grid_point and self._outcomes[routes].sample:
+                series = cell.estimator, cell.loss, Point(cell.theory.setting)
+                curves.setdefault((cell.grid_point, series), []).append(routes)
+        for curve in (curve for curve in curves.values() if len(curve) > 1):
+            risks = [(self._sample(r), r.cell.summary, self._outcomes[r].risk) for r in curve]
+            correlations = self._ledger.correlations(risks)
+            for row, routes in enumerate(curve):
+                self._outcomes[routes].shared_noise = SharedNoise(correlations, row)
+
     def _check_shortcut(self, users: list[Routes]) -> None:
         """Run the full data at the cheapest of the grid points that take one shortcut."""
         sizes = {routes: self._declared_size(routes) for routes in users}
         routes = min(users, key=lambda each: (sizes[each], _extremeness(each.cell.point)))
         outcome, sample = self._outcomes[routes], self._sample(routes)
-        full = replace(sample, source=replace(sample.source, phase="check"), shortcut=None)
+        full = replace(sample, source=replace(sample.source, phase="check"), shortcut=None, keep=0)
         numbers = sizes[routes]
         if not routes.cell.model.function.marked("data_size"):
-            question = Evaluation("size", routes.cell.point, routes.stream, (), full.source)
+            question = Evaluation("size", full.source.point, routes.stream, (), full.source)
             [numbers] = self._ledger.answers([question])
         count = self._affordable(routes, full, numbers) if numbers <= _CHECK_MOST_NUMBERS else 0
         if not count:
@@ -167,6 +188,14 @@ class Planner:
             count = max(least, min(most, _CHECK_NUMBERS / numbers, _CHECK_SECONDS[0] / seconds))
             self._ledger.remember(key, int(count) if count * seconds <= _CHECK_SECONDS[1] else 0)
         return self._ledger.recall(key)
+
+
+def _contest(cell: Cell) -> Hashable:
+    """Equal for the cells that make the same choice, as along an axis which `best_over` picks."""
+    open_axes = cell.tunings.choices[0].call.within.keys() - set(cell.tunings.picked)
+    values = [cell.point[name] for name in sorted(open_axes)]
+    blocks = cell.thetas, cell.model, cell.tunings, cell.loss_call, cell.estimand
+    return cell.loss, *blocks, cell.summary, cell.replicates, cell.simulate, cell.worst, *values
 
 
 def _extremeness(point: Point) -> float:

@@ -1,4 +1,4 @@
-"""Choosing the greatest or the least of several risks, and when a risk is precise enough."""
+"""Choosing the worst or the best of several risks, and when a risk is precise enough."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ def race(
     alive = list(range(len(pairs)))
     count = max(entrant.risk.replicates for entrant in entrants)
     while True:
-        leader = entrants[max(alive, key=lambda index: standing(entrants[index], greatest))]
+        leader = entrants[max(alive, key=lambda index: standing(routes, entrants[index], greatest))]
         if not count or is_enough(leader.risk, replicates, count):
             return leader, entrants
         alive = [i for i in alive if not _is_out(routes, leader, entrants[i], greatest)]
@@ -70,18 +70,18 @@ def enter(routes: Routes, pairs: Sequence[tuple[Choice, Choice]]) -> list[Entran
     return [replace(each, risk=next(risks)) if each.sample else each for each in entrants]
 
 
-def standing(entrant: Entrant, greatest: bool) -> float:
+def standing(routes: Routes, entrant: Entrant, greatest: bool) -> float:
     """A theta that always fails comes first, and a tuning that ever fails comes last."""
-    risk = entrant.risk
+    badness = routes.cell.badness(entrant.risk.value)
     if greatest:
-        return math.inf if math.isnan(risk.value) else risk.value
-    return -math.inf if math.isnan(risk.value) or risk.failures else -risk.value
+        return math.inf if math.isnan(badness) else badness
+    return -math.inf if math.isnan(badness) or entrant.risk.failures else -badness
 
 
 def _is_out(routes: Routes, leader: Entrant, other: Entrant, greatest: bool) -> bool:
     if other is leader:
         return False
-    return math.isinf(standing(other, greatest)) or differ(routes, leader, other)
+    return math.isinf(standing(routes, other, greatest)) or differ(routes, leader, other)
 
 
 def on_shared_replicates(routes: Routes, one: Entrant, other: Entrant) -> list[Estimate]:
@@ -95,10 +95,12 @@ def on_shared_replicates(routes: Routes, one: Entrant, other: Entrant) -> list[E
 def differ(routes: Routes, one: Entrant, other: Entrant) -> bool:
     """Tell whether two risks lie three paired standard errors apart."""
     first, second = on_shared_replicates(routes, one, other)
-    gap, summary = abs(first.value - second.value), routes.cell.summary
+    badness, summary = routes.cell.badness, routes.cell.summary
+    gap = abs(badness(first.value) - badness(second.value))
     if gap > BEHIND * (first.se + second.se):  # No paired error exceeds this sum.
         return True
-    if not (one.sample and other.sample):
+    on_both_sides = routes.cell.worst == "furthest" and first.value * second.value < 0
+    if on_both_sides or not (one.sample and other.sample):
         return False
     if summary.kind in ("mean", "root"):
         paired = routes.ledger.difference(one.sample, other.sample, first.replicates)
@@ -124,7 +126,7 @@ def measure(routes: Routes, sample: LossSample) -> Estimate:
     replicates = routes.cell.replicates
     count = replicates.least
     while True:
-        [risk] = routes.ledger.risks([sample], count, routes.cell.summary)
+        [risk] = routes.ledger.risks([sample], count, routes.cell.summary, replicates.most)
         if is_enough(risk, replicates, count):
             return risk
         # Going half of the way keeps a noisy guess of the need from overshooting it.

@@ -99,7 +99,7 @@ class Standings:
         return [spot for spot in self.entrants if not self._fails(spot)]
 
     def _fails(self, spot: Spot) -> bool:
-        return math.isinf(standing(self.entrants[spot], self._greatest))
+        return math.isinf(standing(self._routes, self.entrants[spot], self._greatest))
 
     @property
     def scale(self) -> float:
@@ -119,7 +119,7 @@ class Standings:
         pair = self.entrants[spot], self.entrants[other]
         risks = on_shared_replicates(self._routes, *pair)
         first, second = (
-            standing(replace(each, risk=risk), self._greatest)
+            standing(self._routes, replace(each, risk=risk), self._greatest)
             for each, risk in zip(pair, risks, strict=True)
         )
         return first - second

@@ -1,0 +1,80 @@
+"""What becomes of an error: a replicate's failure, or the end of the study."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from simstudy._core.declare import NotApplicable
+from simstudy._core.errors import StudyError, users_traceback
+from simstudy._core.fields import LabelError
+from simstudy._core.findings import Failure
+from simstudy._core.study import Call, Point, show_values
+
+# `sys.exit` in a user's function is a failure like any other.
+FAILURES = (Exception, SystemExit)
+
+NOT_FINITE = Failure("not finite", "the loss is NaN or infinite")
+
+
+class Raised(Exception):
+    """An error of a function that another one waited for, such as a step."""
+
+    def __init__(self, error: BaseException, call: Call) -> None:
+        self.error, self.call = error, call
+
+
+@contextmanager
+def refusing(call: Call, point: Point) -> Iterator[None]:
+    """Stop the study at an error outside any replicate, such as in a fixed theta or a bound."""
+    try:
+        yield
+    except (StudyError, NotApplicable):
+        raise
+    except FAILURES as error:
+        raise refusal(error, call, point) from None
+
+
+def refusal(error: BaseException, call: Call, point: Point) -> StudyError:
+    at = f" at {show_values(point)}" if point else ""
+    if isinstance(error, MemoryError):
+        return StudyError(call.place, f"a replicate does not fit in memory{at}: {error}")
+    if isinstance(error, LabelError):
+        return StudyError(call.place, f"{call.function.name}{at}: {error}")
+    detail = users_traceback(error)
+    detail = f"\n{detail}" if "\n" in detail else f" {detail.removeprefix('ValueError: ')}"
+    return StudyError(call.place, f"{call.function.name} failed{at}:{detail}")
+
+
+class Blame:
+    """Turns the errors at one grid point into failures. With `raising`, it raises them instead."""
+
+    def __init__(self, point: Point, raising: bool) -> None:
+        self._point, self._raising = point, raising
+        self._known: dict[str, Failure] = {}
+        self.met_a_lock = False  # Whether a function wanted to write into a shared array.
+
+    def __call__(self, error: BaseException, call: Call) -> Failure:
+        if isinstance(error, Raised):
+            return self(error.error, error.call)
+        if isinstance(error, LabelError):
+            raise refusal(error, call, self._point) from None
+        if isinstance(error, StudyError):
+            raise error
+        if self._raising:
+            raise error
+        frames = error.__traceback__
+        while frames and frames.tb_next:
+            frames = frames.tb_next
+        message = f"{type(error).__name__} in {call.function.name}: {str(error)[:500]}"
+        pattern = re.sub(r"[-+]?(0x\w+|\d[\d.]*(e[-+]?\d+)?)", "#", message)
+        signature = f"{pattern} @ {frames.tb_lineno if frames else 0}"
+        if signature not in self._known:  # A traceback is formatted only the first time.
+            self.met_a_lock |= bool(
+                re.search(r"read-?only|writ(e)?able", str(error), re.IGNORECASE)
+            )
+            self._known[signature] = Failure(
+                signature, message.removesuffix(": "), users_traceback(error)
+            )
+        return self._known[signature]

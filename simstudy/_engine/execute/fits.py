@@ -1,0 +1,202 @@
+"""An estimator with the losses that it serves, and what they gave over a range of replicates."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterable
+from math import nan
+from typing import Any
+
+import numpy as np
+
+from simstudy._core.fields import NotKept
+from simstudy._core.findings import Failure
+from simstudy._engine.execute.batches import checked, row
+from simstudy._engine.execute.curves import along_curve
+from simstudy._engine.execute.failures import FAILURES, Blame
+from simstudy._engine.execute.scoring import Scorer
+from simstudy._engine.execute.stages import Chain, Replicate, Stage
+from simstudy._engine.kept import Flat, KeptEstimates, failed
+from simstudy._engine.layouts import NOTHING, SCALARS, Layout, flatten, is_whole, restore, size_of
+from simstudy._engine.work import LossSample
+from simstudy._usercode.containers import leaves
+
+_ROOM_WHILE_WAITING = 32  # For estimates that are not kept, but scored many at a time.
+_FEWEST_COLUMNS = 4
+
+
+class Fit(Stage):
+    def __init__(self, samples: list[LossSample], chain: Chain, *, scores: bool = True) -> None:
+        first = samples[0]
+        super().__init__(first.estimator, chain, "estimator")
+        self.sample = max(samples, key=lambda sample: sample.keep)
+        self.length = self.call.curve_length
+        self.scorers = [Scorer(each, chain, len(samples) > 1) for each in samples if scores]
+        self._room = self.sample.keep or _ROOM_WHILE_WAITING * any(
+            scorer.takes_columns for scorer in self.scorers
+        )
+        self._layouts_of_dicts: dict[tuple[Any, ...], Layout | None] = {}
+        self.seconds = 0.0
+        # Whether kept estimates may serve its losses, as far as is known by now.
+        self.can_rescore = not any(scorer.needs_replicate for scorer in self.scorers)
+
+    @property
+    def is_simple(self) -> bool:
+        """Whether it is the usual case: a user's plain function of the data alone."""
+        is_plain = not (self.is_batched or self.sees_theta or self.steps or self.call.within)
+        return self.is_users and is_plain and not self.data_sets.thaws
+
+    def batches(self, span: range, inputs: dict[str, Any]) -> list[Any]:
+        return self.cut(self.on_data(span, inputs), len(span), self.name)
+
+    def cut(self, returned: Any, size: int, name: str) -> list[Any]:
+        """Return a batch for each point of the curve."""
+        curve = along_curve(returned, self.call.within, batched=True)
+        return [checked(batch, size, name) for batch in curve]
+
+    def on_one(self, replicate: Replicate) -> list[Any]:
+        """Return an estimate for each point of the curve."""
+        inputs = self.inputs(replicate, with_data=True)
+        if self.is_batched:
+            return [row(batch, 0) for batch in self.batches(replicate.span, inputs)]
+        return along_curve(self.on_data(replicate.span, inputs), self.call.within, batched=False)
+
+    def flat(self, estimate: Any) -> Flat:
+        kind = type(estimate)
+        if kind in SCALARS:
+            return estimate
+        if not self._room:
+            return NOTHING, ()
+        if kind is not dict:
+            return flatten(estimate, self._room)
+        # A dict of numbers has the same layout each time, and finding it is the dear part.
+        values = [*estimate.values()]
+        key = *estimate, *map(type, values)
+        if (layout := self._layouts_of_dicts.get(key)) and (
+            int not in key or max(map(abs, values)) < 2**53
+        ):
+            return layout, values
+        layout, numbers = flatten(estimate, self._room)
+        if {*map(type, values)} <= {*SCALARS, int} and is_whole(layout):
+            self._layouts_of_dicts[key] = layout if len(self._layouts_of_dicts) < 1000 else None
+        return layout, numbers
+
+    def kept_of(self, span: range, batches: list[Any]) -> KeptEstimates:
+        """Flatten a block's estimates, by whole columns where they are arrays."""
+        layouts = [flatten(row(batch, 0), self._room)[0] for batch in batches]
+        arrays = [leaf for batch in batches for leaf in _columns(batch)]
+        is_exact = all(type(a) is np.ndarray and a.dtype.kind in "fb" for a in arrays)
+        if len(set(layouts)) == 1 and (
+            layouts[0] == NOTHING or (is_exact and is_whole(layouts[0]))
+        ):
+            columns = [a.reshape(len(span), -1) for a in arrays if size_of(layouts[0])]
+            numbers = np.hstack([np.empty((len(span), 0)), *columns]).ravel()
+            kinds = np.zeros((len(span), self.length), np.int32)
+            return KeptEstimates(span.start, layouts[:1], kinds, numbers)
+        flat = [self.flat(row(batch, i)) for i in range(len(span)) for batch in batches]
+        return KeptEstimates.of(span.start, flat, self.length)
+
+    def find_class(self, module: str, name: str) -> Any:
+        """A notebook's class reaches a worker only as a name that its function uses."""
+        scope = getattr(self.call.function.target, "__globals__", {})
+        first, *rest = name.split(".")
+        found = (scope if scope.get("__name__") == module else vars(sys.modules[module]))[first]
+        for part in rest:
+            found = getattr(found, part)
+        return found
+
+
+def _columns(batch: Any) -> Iterable[Any]:
+    return [batch] if isinstance(batch, list) else leaves(batch)
+
+
+def waits(flat: Flat) -> bool:
+    """Whether the flat form can stand in for the estimate, so that its scoring can wait."""
+    return type(flat) is not tuple or is_whole(flat[0], False)
+
+
+class Tally:
+    """What one fit gave over a range of replicates."""
+
+    def __init__(self, fit: Fit, span: range, blame: Blame) -> None:
+        self.fit, self.span, self.blame = fit, span, blame
+        self.losses = {scorer: np.full(len(span), nan) for scorer in fit.scorers}
+        self.failures: dict[Scorer, dict[int, Failure]] = {scorer: {} for scorer in fit.scorers}
+        self.flat: list[Flat] = []  # The estimates of the rows so far.
+        self.kept: KeptEstimates | None = None
+
+    def fail(self, failure: Failure) -> None:
+        """Charge the next replicate to all losses."""
+        self.flat += [failed(failure)] * self.fit.length
+
+    def take(self, replicate: Replicate, estimates: list[Any]) -> None:
+        """Note the next replicate's estimates, and score those that cannot wait."""
+        flat = [*map(self.fit.flat, estimates)]
+        self.flat += flat
+        for scorer in self.fit.scorers:
+            if not (scorer.takes_columns and waits(flat[scorer.position])):
+                self.score(scorer, replicate, estimates[scorer.position])
+
+    def score(self, scorer: Scorer, replicate: Replicate, estimate: Any) -> None:
+        index = replicate.index
+        try:
+            self.losses[scorer][index - self.span.start] = scorer.on_one(replicate, estimate)
+        except FAILURES as error:
+            self.failures[scorer][index] = self.blame(error, scorer.call)
+
+    def finish_rows(self) -> None:
+        self.kept = KeptEstimates.of(self.span.start, self.flat, self.fit.length)
+        theta = self.fit.data_sets.fixed.value
+        self._score_kept(
+            self.kept,
+            lambda index: theta,
+            lambda scorer, layout: scorer.takes_columns and is_whole(layout, False),
+        )
+
+    def rescore(self, kept: KeptEstimates, in_blocks: bool) -> None:
+        """Score stored estimates, or raise `NotKept` if a new fit could give other losses."""
+
+        def is_due(scorer: Scorer, layout: Layout) -> bool:
+            # The last bits of a batched loss may depend on the rest of its block.
+            is_exact = scorer.reads_fields or (scorer.takes_columns and layout.kind == "number")
+            if layout == NOTHING or (in_blocks and scorer.takes_blocks and not is_exact):
+                raise NotKept
+            return True
+
+        try:
+            theta_at = self.fit.data_sets.thetas(self.span)
+        except FAILURES:
+            raise NotKept from None
+        self._score_kept(kept, theta_at, is_due)
+
+    def _score_kept(
+        self,
+        kept: KeptEstimates,
+        theta_at: Callable[[int], Any],
+        is_due: Callable[[Scorer, Layout], bool],
+    ) -> None:
+        start = self.span.start
+        for scorer in self.fit.scorers:
+            scorer.seeker(self.span)
+            for layout, rows, numbers in kept.groups(scorer.position):
+                if layout.kind == "failed":
+                    failure = Failure(*layout.detail)
+                    self.failures[scorer] |= dict.fromkeys((start + rows).tolist(), failure)
+                elif not is_due(scorer, layout):
+                    continue
+                elif (values := self._in_one_call(scorer, layout, numbers)) is not None:
+                    self.losses[scorer][rows] = values
+                else:
+                    exactly = None if scorer.reads_fields else self.fit.find_class
+                    for index, own in zip((start + rows).tolist(), numbers, strict=True):
+                        replicate = Replicate(index, theta_at(index), None, None)
+                        self.score(scorer, replicate, restore(layout, own, exactly))
+
+    @staticmethod
+    def _in_one_call(scorer: Scorer, layout: Layout, numbers: Any) -> Any:
+        is_safe = scorer.takes_columns and (scorer.reads_fields or is_whole(layout, False))
+        return (
+            scorer.on_columns(layout, numbers)
+            if is_safe and len(numbers) >= _FEWEST_COLUMNS
+            else None
+        )

@@ -1,0 +1,1 @@
+"""`results.sqlite`: each replicate's estimate and losses, under keys that say what made them."""

@@ -1,0 +1,169 @@
+"""The open store: its losses, failures and answers, beside its other tables."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from simstudy._core.findings import Failure
+from simstudy._engine.store.database import Database, checksum, connected
+from simstudy._engine.store.estimates import EstimateTable
+from simstudy._engine.store.runs import RunTable
+from simstudy._engine.work import Done, Losses, Pace
+
+
+@contextmanager
+def open_store(path: Path | None, *, create: bool = False) -> Iterator[Store]:
+    """Open a store, or without a path a temporary one."""
+    with connected(path, create) as database:
+        yield Store(database)
+
+
+class Store:
+    """Replicates by key. A `sample` is the key of a sequence of losses, stored in segments."""
+
+    def __init__(self, database: Database) -> None:
+        self._db = database
+        self.estimates, self.runs = EstimateTable(database), RunTable(database)
+
+    def prepare_to_write(self) -> None:
+        """Find any damage before anything is written, and then bring an older format up to date."""
+        if (verdict := self._db.one("PRAGMA quick_check(1)")) != "ok":
+            raise self._db.damaged(verdict.splitlines()[-1])
+        self._verify(self._db.execute("SELECT checksum, losses FROM segments"))
+        self._db.upgrade()
+        self.estimates.verify()
+
+    def verify(self, sample: str) -> None:
+        query = "SELECT checksum, losses FROM segments WHERE sample = ?"
+        self._verify(self._db.execute(query, (sample,)))
+
+    def _verify(self, segments: Iterable[tuple[str, Any]]) -> None:
+        for expected, blob in segments:
+            if not isinstance(blob, bytes) or len(blob) % 8 or checksum(blob) != expected:
+                raise self._db.damaged("some losses fail their checksum")
+
+    def add(self, done: Done) -> None:
+        with self._db.connection:
+            for estimates in done.estimates:
+                self.estimates.add(estimates)
+            for segment in done.segments:
+                losses, pace = segment.losses.astype("<f8", copy=False), segment.pace
+                self._db.execute(
+                    "INSERT INTO segments VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                    (
+                        *(segment.sample, segment.start, segment.start + len(losses)),
+                        *(pace.data, pace.own, json.dumps(segment.warnings)),
+                        *(checksum(losses), losses.data),
+                    ),
+                )
+                for failure, replicates in segment.failures.items():
+                    self._db.execute(
+                        "INSERT INTO failures VALUES (?, ?, ?, ?, ?, ?)",
+                        (
+                            *(segment.sample, segment.start, json.dumps(failure.signature)),
+                            *(json.dumps(failure.message), json.dumps(failure.traceback)),
+                            np.array(replicates, "<i8").data,
+                        ),
+                    )
+            rows = [(key, json.dumps(answer)) for key, answer in done.answers.items()]
+            self._db.connection.executemany("INSERT OR REPLACE INTO answers VALUES (?, ?)", rows)
+
+    def answer(self, key: str) -> Any:
+        return json.loads(self._db.one("SELECT answer FROM answers WHERE key = ?", key) or "null")
+
+    def ranges(self, sample: str) -> list[tuple[int, int]]:
+        query = "SELECT start, stop FROM segments WHERE sample = ? ORDER BY start"
+        return self._db.execute(query, (sample,)).fetchall()
+
+    def drop_failed(self, sample: str, fit: str) -> None:
+        """Delete the segments that hold a failure, and their estimates, to compute them again."""
+        with self._db.connection:
+            failed = "SELECT start FROM failures WHERE sample = ?1"
+            self._db.execute(
+                f"""DELETE FROM estimates WHERE fit = ?2 AND EXISTS (SELECT 1 FROM segments AS s
+                WHERE sample = ?1 AND s.start IN ({failed})
+                AND s.start < estimates.stop AND estimates.start < s.stop)""",
+                (sample, fit),
+            )
+            self._db.execute(
+                f"DELETE FROM segments WHERE sample = ?1 AND start IN ({failed})", (sample,)
+            )
+            self._db.execute("DELETE FROM failures WHERE sample = ?", (sample,))
+
+    def pace(self, sample: str) -> Pace | None:
+        query = """SELECT sum(data_seconds * (stop - start)) / sum(stop - start),
+            sum(own_seconds * (stop - start)) / sum(stop - start) FROM segments WHERE sample = ?"""
+        data, own = self._db.execute(query, (sample,)).fetchone()
+        return None if data is None else Pace(data, own)
+
+    def chunks(self, sample: str, count: int, size: int = 2**15) -> Iterator[Losses]:
+        """Yield the first `count` losses in runs of `size`, however they were stored."""
+        query = "SELECT rowid, start, stop FROM segments WHERE sample = ? AND start < ? ORDER BY 2"
+        parts: list[bytes] = []
+        for rowid, start, stop in self._db.execute(query, (sample, count)).fetchall():
+            with self._db.connection.blobopen("segments", "losses", rowid, readonly=True) as blob:
+                while start < min(stop, count):
+                    end = min(stop, count, start - start % size + size)
+                    parts.append(blob.read(8 * (end - start)))
+                    start = end
+                    if end % size == 0 or end == count:
+                        yield np.frombuffer(b"".join(parts), "<f8")
+                        parts = []
+
+    def losses(self, sample: str, count: int) -> Losses:
+        return np.concatenate([np.empty(0), *self.chunks(sample, count)])
+
+    def failures(self, sample: str, count: int) -> dict[Failure, tuple[int, int]]:
+        """Return how often each error struck the first `count` replicates, and where first."""
+        query = """SELECT signature, message, traceback, replicates FROM failures
+            WHERE sample = ? AND start < ? ORDER BY start"""
+        found: dict[Failure, tuple[int, int]] = {}
+        for *texts, blob in self._db.execute(query, (sample, count)):
+            replicates = np.frombuffer(blob, "<i8")
+            if struck := int((replicates < count).sum()):
+                failure = Failure(*map(json.loads, texts))
+                before, first = found.get(failure, (0, int(replicates[0])))
+                found[failure] = before + struck, first
+        return found
+
+    def warnings(self, samples: Iterable[str]) -> Counter[str]:
+        counts: Counter[str] = Counter()
+        wanted = set(samples)
+        query = "SELECT sample, warnings FROM segments WHERE warnings != '{}'"
+        for sample, text in self._db.execute(query):
+            if sample in wanted:
+                counts.update(json.loads(text))
+        return counts
+
+    def ingredients_in(self, slot: str) -> dict[str, str] | None:
+        """Return what made the latest sample that stood in this place of a study."""
+        query = "SELECT ingredients FROM samples WHERE slot = ? ORDER BY rowid DESC LIMIT 1"
+        return json.loads(self._db.one(query, slot) or "null")
+
+    def name_sample(self, sample: str, slot: str, ingredients: dict[str, str]) -> None:
+        """The next `add` commits it."""
+        row = sample, slot, json.dumps(ingredients)
+        self._db.execute("INSERT OR IGNORE INTO samples VALUES (?, ?, ?)", row)
+
+    def count(self) -> int:
+        return self._db.one("SELECT sum(stop - start) FROM segments") or 0
+
+    def prune(self) -> int:
+        """Delete all that the latest run did not use, and return how many losses that was."""
+        kept, before = self.runs.used(), self.count()
+        with self._db.connection:
+            self._db.execute("CREATE TEMP TABLE kept (sample TEXT PRIMARY KEY)")
+            self._db.connection.executemany("INSERT INTO kept VALUES (?)", [(key,) for key in kept])
+            for table in ("segments", "failures", "samples"):
+                self._db.execute(f"DELETE FROM {table} WHERE sample NOT IN kept")
+            self._db.execute("DELETE FROM estimates WHERE fit NOT IN kept")
+            self._db.execute("DELETE FROM runs WHERE rowid < (SELECT max(rowid) FROM runs)")
+        self._db.execute("VACUUM")
+        return before - self.count()

@@ -1,0 +1,61 @@
+"""The table of runs: each finished one's records, and the keys of all that it used."""
+
+from __future__ import annotations
+
+import json
+import zlib
+from collections.abc import Iterable
+from typing import Any
+
+from simstudy._core.errors import StudyError
+from simstudy._engine.store.database import Database
+from simstudy._engine.store.formats import upgraded_run
+
+
+def _packed(value: Any) -> bytes:
+    return zlib.compress(json.dumps(value).encode(), 1)
+
+
+class RunTable:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def begin(self) -> None:
+        """Mark the store as unfinished until `finish`."""
+        with self._db.connection:
+            self._db.execute("INSERT INTO runs VALUES (0, NULL, NULL)")
+
+    def withdraw(self) -> None:
+        with self._db.connection:
+            self._db.execute("DELETE FROM runs WHERE rowid = (SELECT max(rowid) FROM runs)")
+
+    def finish(self, results: dict[str, Any], samples: Iterable[str]) -> None:
+        with self._db.connection:
+            self._db.execute("DELETE FROM runs WHERE NOT finished")
+            row = _packed(results), _packed(sorted(samples))
+            self._db.execute("INSERT INTO runs VALUES (1, ?, ?)", row)
+
+    def _finished_run(self, column: str, number: int | None) -> Any:
+        query = "SELECT rowid, finished FROM runs ORDER BY rowid"
+        runs = self._db.execute(query).fetchall()
+        finished = [rowid for rowid, is_finished in runs if is_finished]
+        if number is None and not (runs and runs[-1][1]):
+            earlier = f" The earlier runs 1 to {len(finished)} can be named." if finished else ""
+            count = self._db.one("SELECT sum(stop - start) FROM segments") or 0
+            raise StudyError(
+                self._db.place,
+                f"the latest run is unfinished, with {count:,} losses stored. Run the same "
+                f"command to carry on.{earlier}",
+            )
+        if number is not None and not 1 <= number <= len(finished):
+            raise StudyError(self._db.place, f"it has {len(finished)} finished runs.")
+        rowid = finished[-1 if number is None else number - 1]
+        blob = self._db.one(f"SELECT {column} FROM runs WHERE rowid = ?", rowid)
+        return json.loads(zlib.decompress(blob))
+
+    def results(self, number: int | None = None) -> dict[str, Any]:
+        """Return the results of the latest run, or of the one that was the `number`th to finish."""
+        return upgraded_run(self._finished_run("results", number))
+
+    def used(self, number: int | None = None) -> list[str]:
+        return self._finished_run("samples", number)

@@ -1,0 +1,167 @@
+"""The cells of one grid point: a study's blocks, bound to the values there."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from simstudy._core.declare import mark_of, traits_of
+from simstudy._core.errors import suggest
+from simstudy._core.study import Call, Cell, Estimand, Keep, Point, Space, Step, Summary
+from simstudy.config import keys
+from simstudy.config.blocks import Block
+from simstudy.config.design import point_of
+from simstudy.config.scope import Scope
+from simstudy.config.settings import Settings
+from simstudy.config.spaces import Spaces
+from simstudy.config.tree import Node
+
+# The most numbers of one estimate that are kept.
+KEPT_BY_DEFAULT, KEPT_WITH_ESTIMANDS, KEPT_ON_REQUEST = 32, 256, 100_000
+
+
+@dataclass(frozen=True, eq=False)
+class Pair:
+    """An estimator and a loss, with the settings that hold for the two together."""
+
+    estimator: str
+    label: str  # Of the loss.
+    tunings: Spaces
+    model: Block
+    loss: Block
+    bounds: list[Block]
+    settings: Settings
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What is the same at every grid point."""
+
+    root: Node
+    variables: tuple[str, ...]
+    thetas: list[Spaces]
+    steps: dict[str, Block]
+    estimands: dict[str, Block | None]
+    pairs: list[Pair]
+
+
+class CellMaker:
+    """It binds each block once for all the `within` values and estimands that leave it the same."""
+
+    def __init__(self, plan: Plan, grid_point: Point, scopes: list[Scope]) -> None:
+        self._plan, self._grid_point, self._scopes = plan, grid_point, scopes
+        self._first = scopes[0]
+        self._made: dict[tuple[Any, ...], Any] = {}
+
+    def cells(self) -> list[Cell]:
+        plan = self._plan
+        wanted: dict[tuple[Point, Pair], Scope] = {}
+        for scope in self._scopes:
+            point = point_of(scope, plan.variables)
+            for pair in plan.pairs:
+                if pair.tunings.block.applies(scope) and pair.loss.applies(scope):
+                    wanted.setdefault((point, pair), scope)
+        if not wanted:
+            return []
+        thetas = tuple(t.at(self._first) for t in plan.thetas if t.block.applies(self._first))
+        if not thetas:
+            raise self._first.error(plan.root.value["theta"], "`where` leaves no theta")
+        estimands: dict[str, set[str | None]] = {}
+        for point, pair in wanted:
+            estimands.setdefault(pair.estimator, set()).add(point.get("estimand"))
+        return [
+            self._cell(pair, point, scope, thetas, len(estimands[pair.estimator]) == 1)
+            for (point, pair), scope in wanted.items()
+        ]
+
+    def _once(self, make: Callable[[], Any], *key: Any) -> Any:
+        if key not in self._made:
+            self._made[key] = make()
+        return self._made[key]
+
+    def _cell(
+        self, pair: Pair, point: Point, scope: Scope, thetas: tuple[Space, ...], has_one: bool
+    ) -> Cell:
+        estimator, settings = pair.tunings.block, pair.settings
+        tunings = self._once(
+            lambda: pair.tunings.at(self._first, self._steps(estimator)), estimator
+        )
+        loss_at = partial(self._loss, pair, scope)
+        for choice in tunings.choices if estimator.picked else tunings.choices[:1]:
+            loss_at(choice.values)  # Binding checks every formula before any work starts.
+        own_summary = Summary(mark_of(pair.loss.function.target, "summary") or "mean")
+        competes = len(thetas) > 1 or any(len(s.choices) > 1 for s in (*thetas, tunings))
+        return Cell(
+            point=point,
+            grid_point=self._grid_point,
+            estimator=pair.estimator,
+            loss=pair.label,
+            thetas=thetas,
+            model=self._call(pair.model, scope),
+            tunings=tunings,
+            loss_at=loss_at,
+            estimand=self._estimand(scope, has_one),
+            keep=self._once(partial(self._keep, pair), estimator, "keep"),
+            worst=_worst(pair.loss, scope, competes),
+            summary=settings.summary(scope, own_summary),
+            replicates=settings.replicates(scope),
+            simulate=scope.holds(settings.nodes.get("simulate")),
+            bounds=tuple(self._call(block, scope) for block in pair.bounds if block.applies(scope)),
+            theory=settings.theory(scope),
+        )
+
+    def _call(self, block: Block, scope: Scope) -> Call:
+        values = () if block.follows else [scope.point[axis] for axis in block.axes]
+        return self._once(lambda: block.bind(scope, steps=self._steps(block)), block, *values)
+
+    def _steps(self, block: Block) -> dict[str, Step]:
+        return {
+            label: self._once(partial(self._step, label), label) for label in block.steps.values()
+        }
+
+    def _step(self, label: str) -> Step:
+        return Step(label, self._call(self._plan.steps[label], self._first))
+
+    def _loss(self, pair: Pair, scope: Scope, tuning: Mapping[str, Any]) -> Call:
+        """A loss that names a `within` axis gets the value that `best_over` tries."""
+        picked = {
+            name: tuning[name] for name in pair.tunings.block.picked if name in pair.loss.axes
+        }
+        if picked:
+            scopes = self._once(lambda: {Point(each.point): each for each in self._scopes}, Point)
+            scope = scopes.get(Point(scope.point | picked), scope)
+        return self._call(pair.loss, scope)
+
+    def _estimand(self, scope: Scope, is_only: bool) -> Estimand | None:
+        if not self._plan.estimands:
+            return None
+        block = self._plan.estimands[label := scope.point["estimand"]]
+        return self._once(
+            lambda: Estimand(label, self._call(block, scope) if block else None, is_only),
+            *(Estimand, label, is_only),
+        )
+
+    def _keep(self, pair: Pair) -> Keep:
+        estimator = pair.tunings.block
+        if (asked := estimator.flag("keep", self._first)) is not None:
+            return Keep(KEPT_ON_REQUEST * asked, KEPT_ON_REQUEST * asked)
+        most = KEPT_WITH_ESTIMANDS if self._plan.estimands else KEPT_BY_DEFAULT
+        losses = [each.loss for each in self._plan.pairs if each.estimator == pair.estimator]
+        if any(traits_of(loss.function.target).reads_fields for loss in losses):
+            return Keep(most, most)
+        return Keep(0 if estimator.function.is_batched else most)
+
+
+def _worst(loss: Block, scope: Scope, competes: bool) -> str:
+    if node := loss.reserved.get("worst"):
+        if (word := str(scope.value(node))) not in keys.WORST:
+            raise node.error(f"{word!r} is no way to be worse.{suggest(word, keys.WORST)}")
+        return word
+    if (own := traits_of(loss.function.target).worst) is None and competes:
+        raise loss.node.error(
+            f"with `worst_over` or `best_over`, say which {loss.function.name} is the worse: "
+            "`worst: largest` for the size of a test, or `worst: least` for its power."
+        )
+    return own or "largest"

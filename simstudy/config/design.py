@@ -1,0 +1,118 @@
+"""A study's variables, and its grid points with their `within` values and estimands."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from simstudy._core.errors import StudyError
+from simstudy._core.study import Point, show_values
+from simstudy.config.formula import KEYWORDS
+from simstudy.config.grid import expand
+from simstudy.config.scope import Names, Scope, formula_of
+from simstudy.config.tree import Node, from_python
+
+MAX_WITHIN = 2000  # At one grid point. Their correlations take the square of this.
+
+# Columns of risks.csv and rates.csv, which stand beside the grid variables.
+_COLUMNS = (
+    "estimator loss risk se replicates failures theta tuning exact rate lower_bound path along "
+    "slope slope_se slope_low slope_high theory tolerance verdict reason expected evidence "
+    "constant_ratio constant_verdict"
+)
+_OF_ESTIMANDS = ("estimand", "truth")
+_FROM_THE_ENGINE = ("data", "estimate", "fixed_rng", "rng", "size", "theta")
+
+
+class StudyDesign:
+    """`scopes` has, for each grid point, a scope at each combination of the unseen axes."""
+
+    def __init__(self, root: Node, folder: Path) -> None:
+        definitions, grid, within = map(root.section, ("variables", "grid", "within"))
+        cases = [case.mapping() for case in root.listed("cases")]
+        self.estimands = _estimands(root)
+        _check_variable_names(definitions, [grid, within, *cases], cases, bool(self.estimands))
+        unseen = dict(within)
+        if self.estimands:
+            labels = [{"text": label} for label in self.estimands]
+            unseen["estimand"] = from_python(labels, root.value["estimands"].place)
+        self.axes = grid | unseen
+        self.grid = tuple(dict.fromkeys([*grid, *(name for case in cases for name in case)]))
+        known, steps = {*definitions, *self.grid, *unseen}, root.section("steps")
+        _check_step_labels(steps, known)
+        self.names = Names(folder, known, definitions, tuple(within), tuple(unseen), tuple(steps))
+        for node in [*root.listed("where"), *root.listed("require")]:
+            self.names.check(node)
+        for node in [*grid.values(), *within.values(), *(n for c in cases for n in c.values())]:
+            self.names.refuse_unseen(node)
+        self.scopes: dict[Point, list[Scope]] = {}
+        for scope in expand(root, self.axes, cases, self.names):
+            for condition in root.listed("require"):
+                if not scope.holds(condition):
+                    raise _unmet(condition, scope)
+            self.scopes.setdefault(point_of(scope, self.grid), []).append(scope)
+        for scopes in self.scopes.values() if within else ():
+            if len(scopes) > MAX_WITHIN * max(len(self.estimands), 1):
+                raise root.value["within"].error(f"it is over the limit of {MAX_WITHIN:,} values.")
+            along = {axis: {scope.point[axis]: scope for scope in scopes} for axis in within}
+            for scope in scopes:
+                scope.within = along
+
+
+def point_of(scope: Scope, variables: Iterable[str]) -> Point:
+    return Point({name: scope.point[name] for name in variables})
+
+
+def _estimands(root: Node) -> dict[str, Node | None]:
+    """Return each estimand's block, or None for one that theta holds."""
+    if (node := root.value.get("estimands")) is None:
+        return {}
+    if isinstance(node.value, dict):
+        if not node.value:
+            raise node.error("there is no estimand.")
+        return dict(node.value)
+    labels: dict[str, Node | None] = {}
+    for item in node.items():
+        if item.text() in labels:
+            raise item.error(f"the estimand {item.value!r} is repeated.")
+        labels[item.value] = None
+    return labels
+
+
+def _unmet(condition: Node, scope: Scope) -> StudyError:
+    values = {name: scope[name] for name in sorted(formula_of(condition).names) if name in scope}
+    return condition.error(f"the study needs {condition.value}, but has {show_values(values)}.")
+
+
+def _is_word(name: str) -> bool:
+    return bool(re.fullmatch(r"[^\W\d]\w*", name)) and name not in KEYWORDS
+
+
+def _check_variable_names(
+    definitions: dict[str, Node],
+    columns: list[dict[str, Node]],
+    cases: list[dict[str, Node]],
+    has_estimands: bool,
+) -> None:
+    axes: set[str] = set()
+    for table in (definitions, *columns):
+        for name, node in table.items():
+            if not _is_word(name):
+                raise node.error("a variable's name must be one word of letters, digits and _.")
+            is_column = table is not definitions and name in _COLUMNS.split()
+            if is_column or (has_estimands and name in _OF_ESTIMANDS):
+                raise node.error(f"{name!r} is a column of the results; give it another name.")
+            if name in axes:
+                raise node.error(f"{name!r} is an axis of the grid too.")
+        if not any(table is each for each in (definitions, *cases)):
+            axes |= table.keys()
+
+
+def _check_step_labels(steps: dict[str, Node], variables: set[str]) -> None:
+    for label, node in steps.items():
+        if not _is_word(label):
+            raise node.error("a step's label must be one word, as it fills a parameter by name.")
+        if label in variables or label in _FROM_THE_ENGINE:
+            other = "a variable" if label in variables else "a parameter that simstudy fills"
+            raise node.error(f"{label!r} is the name of {other} too; give the step another.")
