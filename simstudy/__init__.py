@@ -14,6 +14,7 @@ from simstudy._core.declare import (
     worst_over,
 )
 from simstudy._core.errors import StudyError
+from simstudy._core.library import PUBLIC
 
 if TYPE_CHECKING:
     from simstudy._api.entry import load, run
@@ -57,10 +58,12 @@ _HOMES = {
 
 def __getattr__(name: str) -> Any:
     """Import the API on first use: workers and `simstudy --help` do without it."""
+    if name in PUBLIC:
+        return import_module(f"simstudy.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'simstudy' has no attribute {name!r}")
     return getattr(import_module(f"simstudy.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})
+    return sorted({*globals(), *__all__, *PUBLIC})

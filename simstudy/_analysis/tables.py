@@ -25,7 +25,7 @@ from simstudy._core.records import (
     RunRecords,
     Values,
 )
-from simstudy._core.study import Curve, Study, show, show_values
+from simstudy._core.study import Curve, Study, Summary, show, show_values
 
 T = TypeVar("T")
 
@@ -48,8 +48,11 @@ def analyse(study: Study, findings: Findings) -> RunRecords:
     for index, (row, point) in enumerate(zip(results.risks, observed, strict=True)):
         setting = tuple(point.theory.setting.items())
         members.setdefault((setting, row.estimator, row.loss), []).append(index)
+    levels: dict[str, set[Summary]] = {}
+    for each in outcomes:
+        levels.setdefault(each.cell.loss, set()).add(each.cell.summary)
     for rows in members.values():
-        summary = _summary(outcomes[rows[0]]) if rows[0] < len(outcomes) else ""
+        summary = _summary(outcomes[rows[0]], levels) if rows[0] < len(outcomes) else ""
         points, series = [observed[index] for index in rows], len(results.series)
         _add_series(results, rows, points, summary)
         if summary:
@@ -61,7 +64,7 @@ def analyse(study: Study, findings: Findings) -> RunRecords:
     results.faults = _faults(outcomes)
     results.candidates = [c for row, each in enumerate(outcomes) for c in _candidates(row, each)]
     results.comparisons = [_comparison(each) for each in outcomes if each.baseline]
-    results.notes = _truths(outcomes) + _notes(outcomes)
+    results.notes = [*_truths(outcomes), *study.notes, *_notes(outcomes)]
     return results
 
 
@@ -102,9 +105,12 @@ def _curve(curve: Curve, value: float) -> Risk:
     return Risk(point, curve.label, "", value, 0.0, 0, 0, "", "", value, rate, None, "exact")
 
 
-def _summary(outcome: Finding) -> str:
+def _summary(outcome: Finding, by_loss: Mapping[str, set[Summary]]) -> str:
+    """A quantile's level is named only if it is the same wherever this loss is used."""
     summary = outcome.cell.summary
-    return f"{summary.level:g} quantile" if summary.kind == "quantile" else summary.kind
+    levels = {each.level for each in by_loss[outcome.cell.loss] if each.kind == "quantile"}
+    is_named = summary.kind == "quantile" and len(levels) == 1
+    return f"{summary.level:g} quantile" if is_named else summary.kind
 
 
 def _doubts(checks: Sequence[Check]) -> dict[tuple[str, str], str]:

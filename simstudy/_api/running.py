@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from simstudy._core.errors import StudyError
 from simstudy._core.records import RunRecords
 from simstudy._core.study import Study
+from simstudy._report.csv_tables import vanishing_labels_warning, write_tables
 from simstudy.config import Config, locate, open_study
 
 if TYPE_CHECKING:
@@ -44,7 +45,11 @@ class Request:
     @contextmanager
     def study(self) -> Iterator[Study]:
         with open_study(self.config, self.changes, self.only) as study:
-            for warning in study.warnings:
+            labels = {
+                v for each in study.cells for v in (each.estimator, each.loss, *each.point.values())
+            }
+            labels |= {v for each in study.curves for v in (each.label, *each.point.values())}
+            for warning in filter(None, (*study.warnings, vanishing_labels_warning(labels))):
                 print(f"warning: {warning}", file=sys.stderr)
             yield study
 
@@ -93,7 +98,6 @@ def run(request: Request, folder: Path, *, report: bool, progress: bool) -> RunR
         from simstudy._engine.rounds import Engine, Progress
         from simstudy._engine.store.database import FILE_NAME, locked
         from simstudy._engine.store.replicates import open_store
-        from simstudy._report.csv_tables import write_tables
         from simstudy._report.progress import ProgressDisplay
 
         refuse_foreign(folder)

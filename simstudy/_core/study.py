@@ -307,5 +307,6 @@ class Study:
     config: Mapping[str, Any]  # As typed, after `--set`.
     place: Place
     warnings: tuple[str, ...]
+    notes: tuple[str, ...]
     files: tuple[DataFile, ...]
     sources: Mapping[str, str]  # The text of the user's Python files, by module.

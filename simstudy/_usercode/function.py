@@ -15,7 +15,7 @@ import cloudpickle
 
 from simstudy._core.declare import AnyFunction, mark_of
 from simstudy._usercode.fingerprint import Fingerprint, home_of
-from simstudy._usercode.sources import Sources, activate, deactivate
+from simstudy._usercode.sources import Sources, activate, deactivate, is_local_module
 
 _PASSES_ARGUMENTS_ON = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
 _CACHED_FUNCTION = type(functools.cache(len))
@@ -61,6 +61,15 @@ class Function:
     @cached_property
     def is_builtin(self) -> bool:
         return home_of(self.target).startswith("simstudy.")
+
+    @cached_property
+    def is_from_a_library(self) -> bool:
+        """Whether someone else chose its parameters' names, so that a variable may share one."""
+        inner: Any = self.target
+        while isinstance(inner, functools.partial):
+            inner = inner.func
+        homes = home_of(inner), getattr(inspect.unwrap(inner), "__module__", None) or "builtins"
+        return not any(home.startswith("simstudy.") or is_local_module(home) for home in homes)
 
     @cached_property
     def is_batched(self) -> bool:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from simstudy._core.errors import nearest, suggest
 from simstudy._core.study import Opaque, show
-from simstudy.config.scope import Scope, as_truth
+from simstudy.config.scope import Scope, as_truth, refuse_thousands
 from simstudy.config.tree import Node
 
 if TYPE_CHECKING:
@@ -23,6 +23,7 @@ def converted(block: Block, name: str, value: Any, scope: Scope) -> Any:
         return value
     node = block.given.get(name) or block.searched.get(name) or scope.definitions.get(name)
     node, subject = node or block.node, f"{name!r} of {block.function.name}"
+    wants_text = bool(kinds) and all(kind == "str" or kind[0] == "=" for kind in kinds)
     if kinds == {"flag"}:
         return value if as_truth(value) is None else as_truth(value)
     if kinds == {"number"} and (node is block.node or node.has("text")):
@@ -43,9 +44,15 @@ def converted(block: Block, name: str, value: Any, scope: Scope) -> Any:
                 raise node.error(f"{subject} cannot be {value!r}.{suggest(value, choices)}")
         elif not kinds and not isinstance(node.value, dict):
             _refuse_misspelt_variable(block, node, value, scope)
+    elif wants_text and isinstance(node.value, str) and node.value in scope:
+        raise node.error(
+            f"{subject} wants text, but {node.value!r} names a variable, whose value is "
+            f"{show(value)}. For the word itself write {{text: {node.value}}}."
+        )
     elif kinds == {"int"}:
         if not isinstance(value, float) or value % 1 != 0:
             raise scope.error(node, f"{subject} must be a whole number, but is {show(value)}")
+        refuse_thousands(scope.names.axes.get(name, node) if node is block.node else node)
         return round(value)
     return value
 

@@ -94,7 +94,8 @@ class Block:
         """A step fills the parameter of its name, or one that the block sets to that name."""
         self.steps = {k: node.value for k, node in self.given.items() if node.value in names.steps}
         named = (set(self.parameters) & set(names.steps)) - self.given.keys() - self.searched.keys()
-        self.steps |= {name: name for name in sorted(named - self.function.bound.keys())}
+        fixed = self.function.defaults if self.function.is_from_a_library else self.function.bound
+        self.steps |= {name: name for name in sorted(named - fixed.keys())}
         if not role.takes_steps:
             for name, label in self.steps.items():
                 if name in self.given or self.parameters[name].default is Parameter.empty:
@@ -147,6 +148,14 @@ class Block:
         fixed = {*self.given, *self.steps} | (self.function.bound.keys() - self.searched.keys())
         self.given = {key: child for key, child in self.given.items() if key not in self.steps}
         self.inherited = [name for name in self.parameters if name not in fixed]
+        # The defaults that a variable would replace. Those of other libraries stay as they are.
+        self.replaced = [
+            name
+            for name in self.inherited
+            if name in self.function.defaults and name in names.known - self.searched.keys()
+        ]
+        if self.function.is_from_a_library:
+            self.inherited = [name for name in self.inherited if name not in self.replaced]
         names.used.update(self.inherited)
         self.open = [
             name for name in self.inherited if name not in names.known | set(self.searched)

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Sequence
 from pathlib import Path
 
 from simstudy._core.errors import Place, StudyError, suggest
@@ -35,9 +34,7 @@ class _Builder:
             raise self.top["losses"].error("give `loss` or `losses`, not both.")
         self.design = StudyDesign(root, folder)
         self.names, self.finder = self.design.names, Finder(folder)
-        self.block: Callable[[Node, Role], Block] = cache(
-            lambda node, role: Block(node, role, self.finder, self.names)
-        )
+        self._made: dict[tuple[Node, Role], Block] = {}
         if not root.section("curves") and not self._required("estimators", self.top).mapping():
             raise self.top["estimators"].error("there is no estimator.")
         self.estimators = self._blocks("estimators", blocks.ESTIMATOR)
@@ -55,6 +52,11 @@ class _Builder:
             ),
             None,
         )
+
+    def block(self, node: Node, role: Role) -> Block:
+        if (node, role) not in self._made:
+            self._made[node, role] = Block(node, role, self.finder, self.names)
+        return self._made[node, role]
 
     def _blocks(self, key: str, role: Role) -> dict[str, Block]:
         return {label: self.block(node, role) for label, node in self.root.section(key).items()}
@@ -115,6 +117,7 @@ class _Builder:
             config=self.root.plain(),
             place=self.root.place,
             warnings=self._warnings(plan),
+            notes=self._notes(),
             files=tuple(each for each in self.names.objects.values() if isinstance(each, DataFile)),
             sources={module: source.text for module, source in self.finder.sources.items()},
         )
@@ -133,7 +136,24 @@ class _Builder:
             for label, block in plan.steps.items()
             if label not in named
         ]
+        unused += [
+            f"{block.node.place}: the variable {name!r} does not reach {block.function.name}, "
+            f"which is another library's. If it should, write `{name}: {name}` in this block."
+            for block in self._made.values()
+            if block.function.is_from_a_library
+            for name in block.replaced
+        ]
         return tuple(unused)
+
+    def _notes(self) -> tuple[str, ...]:
+        replaced = {
+            f"{name} in {block.function.name}": None
+            for block in self._made.values()
+            if not (block.function.is_from_a_library or block.function.is_builtin)
+            for name in block.replaced
+            if name in block.inherited
+        }
+        return (f"Variables replace the defaults of {', '.join(replaced)}.",) * bool(replaced)
 
     def _plan(self) -> Plan:
         steps = self._blocks("steps", blocks.STEP)

@@ -9,7 +9,18 @@ from typing import Any
 
 from simstudy._core.declare import mark_of, traits_of
 from simstudy._core.errors import suggest
-from simstudy._core.study import Call, Cell, Estimand, Keep, Point, Space, Step, Summary
+from simstudy._core.study import (
+    Call,
+    Cell,
+    Estimand,
+    Keep,
+    Point,
+    Space,
+    Step,
+    Summary,
+    is_number,
+    show,
+)
 from simstudy.config import keys
 from simstudy.config.blocks import Block
 from simstudy.config.design import point_of
@@ -91,6 +102,7 @@ class CellMaker:
         loss_at = partial(self._loss, pair, scope)
         for choice in tunings.choices if estimator.picked else tunings.choices[:1]:
             loss_at(choice.values)  # Binding checks every formula before any work starts.
+        self._once(partial(self._refuse_stray_defaults, pair, scope, thetas), pair, "defaults")
         own_summary = Summary(mark_of(pair.loss.function.target, "summary") or "mean")
         competes = len(thetas) > 1 or any(len(s.choices) > 1 for s in (*thetas, tunings))
         return Cell(
@@ -111,6 +123,30 @@ class CellMaker:
             bounds=tuple(self._call(block, scope) for block in pair.bounds if block.applies(scope)),
             theory=settings.theory(scope),
         )
+
+    def _refuse_stray_defaults(self, pair: Pair, scope: Scope, thetas: tuple[Space, ...]) -> None:
+        """A built-in must not assume sigma = 1, say, where the model alone was told otherwise."""
+        truths = [each.block for each in self._plan.thetas if each.block.applies(self._first)]
+        model = self._call(pair.model, scope)
+        setters = [(pair.model, {**model.function.defaults, **model.arguments})]
+        for block, space in zip(truths, thetas, strict=True):
+            values = space.choices[0].call.arguments
+            is_fixed = len(space.choices) == 1
+            setters.append((block, {name: values[name] for name in block.given if is_fixed}))
+        for block in (pair.tunings.block, pair.loss, *pair.bounds, *truths):
+            for name in block.open if block.function.is_builtin else ():
+                default = block.function.defaults.get(name)
+                for setter, values in setters[: 1 if block in truths else None]:
+                    if (
+                        is_number(default)
+                        and is_number(values.get(name))
+                        and values[name] != default
+                    ):
+                        raise block.node.error(
+                            f"{block.function.name} would take {name} = {show(default)}, but "
+                            f"{setter.function.name} has {show(values[name])}. Put {name!r} under "
+                            "`variables` so that both get it, or set it in this block."
+                        )
 
     def _call(self, block: Block, scope: Scope) -> Call:
         values = () if block.follows else [scope.point[axis] for axis in block.axes]

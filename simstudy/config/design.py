@@ -41,7 +41,9 @@ class StudyDesign:
         self.grid = tuple(dict.fromkeys([*grid, *(name for case in cases for name in case)]))
         known, steps = {*definitions, *self.grid, *unseen}, root.section("steps")
         _check_step_labels(steps, known)
-        self.names = Names(folder, known, definitions, tuple(within), tuple(unseen), tuple(steps))
+        self.names = Names(
+            folder, known, definitions, tuple(within), tuple(unseen), tuple(steps), self.axes
+        )
         for node in [*root.listed("where"), *root.listed("require")]:
             self.names.check(node)
         for node in [*grid.values(), *within.values(), *(n for c in cases for n in c.values())]:

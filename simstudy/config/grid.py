@@ -22,6 +22,13 @@ def axis_values(node: Node, scope: Scope) -> list[Any]:
     if isinstance(node.value, dict) and node.value.keys() not in ({"text"}, {"file"}):
         return _range(node, scope)
     values = [scope.value(item) for item in node.items()]
+    if any(isinstance(value, str) for value in values):
+        for item, value in zip(node.items(), values, strict=True):
+            if isinstance(item.value, str) and item.value in scope and not isinstance(value, str):
+                raise item.error(
+                    f"{item.value!r} stands among words, but names a variable too. Write "
+                    f"{{text: {item.value}}} for the word, or ({item.value}) for its value."
+                )
     return values[0] if isinstance(node.value, str) and isinstance(values[0], list) else values
 
 

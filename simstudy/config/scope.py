@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import math
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
@@ -20,14 +21,30 @@ _LITERALS = {
     **dict.fromkeys(("inf", ".inf", "Inf"), math.inf),
     **dict.fromkeys(("-inf", "-.inf", "-Inf"), -math.inf),
 }
+_DATE_OR_RANGE = re.compile(r"\d+(-\d+)+")
+_CODE = re.compile(r"0\d+|[1-9]\d*\.\d+0")  # Such as 007 or version 1.10.
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.000")
 _NO_AXES: dict[str, Any] = {}
 
 
 def formula_of(node: Node) -> Formula:
+    if _DATE_OR_RANGE.fullmatch(node.text()) or (node.is_quoted and _CODE.fullmatch(node.value)):
+        raise node.error(
+            f"{node.value!r} looks like a label, but would be read as a number. Write "
+            f"{{text: {node.value}}} for the text, or else the number that you mean."
+        )
     try:
         return parse(node.text())
     except FormulaError as error:
         raise node.error(str(error)) from None
+
+
+def refuse_thousands(node: Node) -> None:
+    """Where a whole number is wanted, 1.000 is likelier to mean a thousand than one."""
+    for item in node.value if isinstance(node.value, list) else [node]:
+        if isinstance(item.value, str) and _THOUSANDS.fullmatch(item.value):
+            whole = item.value[:-4]
+            raise item.error(f"{item.value} may mean {whole} or {whole}000. Write one of those.")
 
 
 def formulas_in(node: Node) -> Iterator[tuple[Node, Formula]]:
@@ -59,6 +76,7 @@ class Names:
     within: tuple[str, ...] = ()
     unseen: tuple[str, ...] = ()  # What the data do not depend on: `within`, and `estimand`.
     steps: tuple[str, ...] = ()
+    axes: Mapping[str, Node] = field(default_factory=dict)
     used: set[str] = field(default_factory=set)
     objects: dict[Node, DataFile | Opaque] = field(default_factory=dict)
 
@@ -145,6 +163,11 @@ class Scope(Mapping[str, Any]):
             raise node.error("this key has no value.")
         if isinstance(raw, dict) and raw.keys() == {"text"}:
             return raw["text"].text()
+        if node.has("between"):
+            raise node.error(
+                "`between` gives an interval to search. Put it under `worst_over` for theta, or "
+                "under `best_over` for an estimator."
+            )
         if isinstance(raw, dict) and raw.keys() != {"file"}:
             return {key: self.value(child) for key, child in raw.items()}
         if node not in self.names.objects:
@@ -176,6 +199,7 @@ class Scope(Mapping[str, Any]):
 
     def whole(self, node: Node, least: int, most: float) -> int:
         number = self.number(node)
+        refuse_thousands(node)
         if number != round(number) or not least <= number <= most:
             raise self.error(
                 node, f"must be a whole number from {least} to {most:g}, not {number:g}"

@@ -9,6 +9,7 @@ from typing import Any
 from simstudy._core.errors import suggest
 from simstudy._core.study import Replicates, Summary, Theory
 from simstudy.config import keys
+from simstudy.config.formula import FormulaError, check_rate
 from simstudy.config.grid import levels
 from simstudy.config.scope import Names, Scope
 from simstudy.config.tree import Node
@@ -36,7 +37,12 @@ class Settings:
         for key in FORMULAS:
             if key in self.nodes:
                 names.check(self.nodes[key])
-        along = self.nodes.get("along", default_along)
+        for node in (node for key in ("rate", "rivals") for node in self._listed(key)):
+            try:
+                check_rate(node.text())
+            except FormulaError as error:
+                raise node.error(str(error)) from None
+        along = self.nodes.get("along", None if "along" in nodes else default_along)
         self._along = {term.text(): term for term in along.items()} if along else {}
         if along and len(self._along) < len(along.items()):
             raise along.error("a term is repeated.")
@@ -52,6 +58,9 @@ class Settings:
         if tolerance and len(tolerance.items()) not in (1, len(self._along)):
             raise tolerance.error(f"expected one value per `along` term: {len(self._along)}.")
 
+    def _listed(self, key: str) -> list[Node]:
+        return self.nodes[key].items() if key in self.nodes else []
+
     @property
     def idle_expectation(self) -> Node | None:
         """An `expect` that has no claim to speak of here."""
@@ -64,7 +73,7 @@ class Settings:
         in_fit = scope.holds(self.nodes.get("fit"))
         if (rate := self.nodes.get("rate")) is None:
             return Theory(along, setting, in_fit, expect="any")
-        rivals = self.nodes["rivals"].items() if "rivals" in self.nodes else []
+        rivals = self._listed("rivals")
         return Theory(
             along,
             setting,

@@ -40,6 +40,7 @@ class Node:
 
     value: Any
     place: Place
+    is_quoted: bool = False  # Text from a dict config counts as quoted.
 
     def error(self, cause: str) -> StudyError:
         return StudyError(self.place, cause)
@@ -185,7 +186,7 @@ def _from_node(node: yaml.Node, place: Place, depth: int) -> Node:
     if not node.tag.startswith("tag:yaml.org,2002:") or ":python/" in node.tag:
         raise StudyError(place, f"the YAML tag {node.tag!r} means nothing here.")
     if isinstance(node, yaml.ScalarNode):
-        return Node(_scalar(node, place), place)
+        return Node(_scalar(node, place), place, bool(node.style))
     if isinstance(node, yaml.MappingNode):
         return Node(_mapping(node, place, depth), place)
     if node.flow_style:  # type: ignore[attr-defined]
@@ -228,6 +229,8 @@ def _mapping(node: yaml.MappingNode, place: Place, depth: int) -> dict[str, Node
 
 def _from_value(value: Any, place: Place, depth: int) -> Node:
     _limit_depth(place, depth)
+    if isinstance(value, str):
+        return Node(value, place, is_quoted=True)
     if isinstance(value, PurePath):
         value = {"file": str(value)}
     if isinstance(value, Mapping):

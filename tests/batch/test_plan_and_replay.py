@@ -15,7 +15,7 @@ def test_plan_shows_the_grid_and_counts_the_work_without_storing_it(project, cap
     assert "n=256" in shown
     assert "mu in 0, 128" in shown
     assert f"about {3 * (2 * 400 + 400):,} losses" in shown
-    assert re.search(r"Time: about [\d.]+ s.*\nMemory: about \d+ MB", shown)
+    assert re.search(r"Time: about [\d.]+ s.*\nMemory: about [\d.]+ [MG]B", shown)
     assert not (project.folder / "runs").exists()
 
 

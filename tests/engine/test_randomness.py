@@ -1,11 +1,15 @@
 """A replicate's data depend only on the seed, its grid point and its index."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
+from simstudy import batched
+from simstudy._engine.execute import streams
 from simstudy._engine.execute.streams import Stream, block_at, block_sizes
 from tests.support import losses_of, run_dict
 
@@ -163,3 +167,36 @@ def test_setting_a_state_in_place_equals_numpys_own_way():
     assert stream.generator.random(5, dtype=np.float32).tolist() == expected
     stream.seeker(range(4, 5))(4)
     assert stream.generator.random(5, dtype=np.float32).tolist() == expected
+
+
+def raw(rng, size=None):
+    """NumPy keeps the raw output of its generators the same in every version."""
+    return 1.0 * (rng.bit_generator.random_raw(size) >> 12)
+
+
+@pytest.mark.parametrize(
+    ("keys", "released"),
+    [
+        ({"model": lambda theta, rng: raw(rng)}, 4195366630562966),
+        ({"estimators": {"e": lambda data, rng: raw(rng)}}, 3383101397770308),
+        ({"loss": lambda estimate, theta, rng: raw(rng)}, 1928229992698966),
+        ({"theta": lambda rng: raw(rng), "loss": lambda e, theta: theta}, 1904126207993956),
+        ({"theta": lambda fixed_rng: raw(fixed_rng), "loss": lambda e, t: t}, 3751936514093679),
+        ({"model": batched(lambda theta, rng, size: raw(rng, size))}, 1467264693266280),
+    ],
+    ids=["model", "estimator", "loss", "prior", "fixed theta", "batched model"],
+)
+def test_a_seed_gives_the_draws_of_the_first_release(keys, released):
+    config = {"replicates": 3, "seed": 7, "grid": {"n": [5], "kind": ["a"]}}
+    config |= {"model": lambda theta, rng: rng.random(), "estimators": {"e": lambda data: data}}
+    assert losses_of(run_dict(**config | {"loss": lambda e, theta: e} | keys))[2] == released
+
+
+def test_another_layout_of_the_generators_gives_the_same_draws(monkeypatch):
+    def model(theta, rng):
+        return np.array([rng.integers(99, dtype=np.uint32), rng.random(), np.random.randn()])
+
+    usual = losses_of(run_dict(model=model))
+    monkeypatch.setattr(streams, "_state_memory", streams._StateSetter)
+    monkeypatch.setattr(streams, "_twister", cache(streams._twister.__wrapped__))
+    assert losses_of(run_dict(model=model)) == usual

@@ -2,20 +2,32 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from simstudy._analysis.slopes import critical_value
 from simstudy._analysis.tables import finite
 from simstudy._analysis.verdicts import MIN_REPLICATES, Observed, judge
-from simstudy._api.frames.columns import Columns, groups, listed, numbers, refuse_pooling, require
+from simstudy._api.frames.columns import (
+    Columns,
+    as_pandas,
+    groups,
+    listed,
+    numbers,
+    refuse_pooling,
+    require,
+)
 from simstudy._core.errors import Place, StudyError
-from simstudy._core.findings import Estimate
+from simstudy._core.findings import Estimate, SharedNoise
 from simstudy._core.records import Rate
 from simstudy._core.study import Summary, show_values
-from simstudy._engine.summaries import summarise
+from simstudy._engine.summaries import correlations_of, summarise
 from simstudy.config.scope import Names, Scope
 from simstudy.config.settings import Settings
 from simstudy.config.tree import from_python
@@ -23,6 +35,7 @@ from simstudy.config.tree import from_python
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+_BY_CHANCE = 0.002
 _NOT_COLUMNS = ("setting", "estimator", "loss", "expected")
 
 
@@ -45,12 +58,13 @@ def fit_rates(
 
     The table has a row per point, with the columns named by `risk` and `se`, and perhaps
     `replicates` and `failures`. Or it has a row per replicate, in the column named by `losses`.
+    Rows that share a value in a column `replicate` are then paired, as the points of one curve.
     A series is one value of each column in `by`, and of each that a formula names and `along`
     does not. The other options mean what they do in a config, and their formulas see the columns.
     """
     import pandas as pd
 
-    by = listed(by)
+    table, by = as_pandas(table), listed(by)
     require(table, by, "by")
     require(table, [losses] if losses else [risk, se], "losses" if losses else "risk and se")
     if summary and not losses:
@@ -65,18 +79,23 @@ def fit_rates(
     settings = Settings(nodes, None, names, tuple(variables), axes, None)
 
     series: dict[str, list[Observed]] = {}
+    paired: dict[str, list[tuple[Any, Any, Summary]]] = {}
+    replicate = "replicate" if "replicate" in table and "replicate" not in variables else None
     for point, rows in groups(table, variables):
         scope = Scope(names, point, {})
         theory = settings.theory(scope)
         if losses:
-            refuse_pooling(rows, point, [losses])
+            refuse_pooling(rows, point, [losses], replicate)
             values = numbers(rows, losses)
             kept = np.where(np.isfinite(values), values, np.nan)
-            estimate = summarise([kept], settings.summary(scope, Summary()))
+            estimate = summarise([kept], own := settings.summary(scope, Summary()))
+            if replicate:
+                paired.setdefault(repr(theory.setting), []).append((rows[replicate], kept, own))
         else:
             estimate = _given(rows, point, risk, se)
         observed = Observed(show_values(point), estimate, theory, bool(losses or estimate.se))
         series.setdefault(repr(theory.setting), []).append(observed)
+    series |= {key: _correlated(series[key], own) for key, own in paired.items()}
     judged = [
         finite(row)
         for points in series.values()
@@ -87,6 +106,41 @@ def fit_rates(
         | {k: np.nan if v is None else v for k, v in vars(row).items() if k not in _NOT_COLUMNS}
         for row in judged
     )
+
+
+def _correlated(points: list[Observed], rows: list[tuple[Any, Any, Summary]]) -> list[Observed]:
+    """Rows with the same `replicate` may come from one run, as the points of a trajectory do."""
+    import pandas as pd
+
+    numbering, distinct = pd.factorize(pd.concat([ids for ids, _, _ in rows]))
+    if len(distinct) == len(numbering):
+        return points
+    if (numbering < 0).any():
+        raise StudyError("table", "the column 'replicate' has a missing value.")
+    ends, risks = np.cumsum([len(losses) for _, losses, _ in rows]), []
+    for point, places, (_, losses, summary) in zip(
+        points, np.split(numbering, ends[:-1]), rows, strict=True
+    ):
+        aligned = np.full(places.max() + 1, np.nan)
+        aligned[places] = losses
+        risks.append((partial(_in_chunks, aligned), summary, point.risk.value))
+    correlations = correlations_of(risks)
+    if _may_be_independent(correlations, max(len(losses) for _, losses, _ in rows)):
+        return points
+    return [replace(point, noise=SharedNoise(correlations, i)) for i, point in enumerate(points)]
+
+
+def _may_be_independent(correlations: Any, replicates: int) -> bool:
+    """Separate simulations are numbered from 0 too. Their chance correlations would add noise."""
+    scores = math.sqrt(replicates) * correlations
+    pairs, neighbours = scores[np.triu_indices(len(scores), 1)], scores.diagonal(1)
+    together = max(abs(each.sum()) / math.sqrt(each.size) for each in (pairs, neighbours))
+    is_chance = abs(pairs).max() < critical_value(1 - _BY_CHANCE / pairs.size)
+    return is_chance and together < critical_value(1 - _BY_CHANCE)
+
+
+def _in_chunks(values: Any, size: int) -> list[Any]:
+    return [values[start : start + size] for start in range(0, len(values), size)]
 
 
 def _given(rows: DataFrame, point: dict[str, Any], risk: str, se: str) -> Estimate:
