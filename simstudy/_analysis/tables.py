@@ -126,7 +126,7 @@ def _doubts(checks: Sequence[Check]) -> dict[tuple[str, str], str]:
 
 def _observed(outcome: Finding, doubts: Mapping[tuple[str, str], str]) -> Observed:
     cell, where = outcome.cell, show_values(outcome.cell.point)
-    doubt = doubts.get((cell.estimator, cell.loss), "")
+    doubt = outcome.doubt or doubts.get((cell.estimator, cell.loss), "")
     if outcome.failed:
         doubt = f"At {where}, replicates failed while the worst case was chosen; mend the error."
     return Observed(

@@ -88,6 +88,7 @@ class Finding:
     sample: str = ""  # The key of its losses in the store.
     estimates: str = ""  # The key of its estimator's kept estimates, if there are any.
     position: int = 0  # Of its estimate, in the estimator's curve.
+    doubt: str = ""  # Why its replicates cannot be trusted, if so.
     truth: float | None = None  # Of its estimand.
     shared_noise: SharedNoise | None = None  # With the other points of its curve.
     seconds: float | None = None  # Per replicate, in the estimator and the loss.

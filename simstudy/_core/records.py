@@ -178,12 +178,20 @@ class RunRecords:
     warnings: dict[str, int] = field(default_factory=dict)
     manifest: Values = field(default_factory=dict)
     estimands: list[str] = field(default_factory=list)
+    checked: str = ""  # What was computed a second time, to see that it repeats.
+    alarms: list[str] = field(default_factory=list)  # Each function that did not, and why.
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether a replicate failed or a function proved unsound, for which the status is 1."""
+        return bool(self.faults or self.alarms)
 
     @property
     def as_expected(self) -> bool:
         """Whether `--strict` is content."""
         verdicts = all(series.as_expected for series in self.series)
-        return verdicts and not self.faults and all(c.passed is not False for c in self.checks)
+        checks = all(check.passed is not False for check in self.checks)
+        return verdicts and checks and not self.has_failed
 
     def to_plain(self) -> Values:
         return vars(self) | {name: [vars(row) for row in vars(self)[name]] for name in _TABLES}

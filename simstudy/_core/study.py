@@ -121,6 +121,7 @@ class Call:
     wants: frozenset[str] = frozenset()
     steps: Mapping[str, Step] = field(default_factory=dict)  # By the parameter that each fills.
     within: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)  # The axes of its curve.
+    is_repeatable: bool = True
 
     @cached_property
     def key(self) -> str:
@@ -309,4 +310,6 @@ class Study:
     warnings: tuple[str, ...]
     notes: tuple[str, ...]
     files: tuple[DataFile, ...]
+    functions: tuple[Function, ...]  # All that the config names.
+    folder: Path  # Where the config is.
     sources: Mapping[str, str]  # The text of the user's Python files, by module.

@@ -49,7 +49,8 @@ def as_text(results: RunRecords, folder: Path | None, width: int = 100) -> str:
         _wrapped(_at_most(findings, "findings"), width),
         _wrapped(_remarks(results), width),
         *_faults(results, width),
-        _wrapped([wording.outcome(results), wording.reuse(results)], width)
+        _wrapped(_at_most([f"UNSOUND: {alarm}" for alarm in results.alarms], "of them"), width),
+        _wrapped([wording.outcome(results), wording.reuse(results), results.checked], width)
         + _files(results, folder, width),
     ]
     return "\n\n".join("\n".join(block) for block in blocks if block)

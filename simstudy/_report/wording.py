@@ -88,6 +88,7 @@ def outcome(results: RunRecords) -> str:
         f"{unexpected:,} of {counted(max(judged, unexpected), 'verdict')}" * bool(unexpected),
         counted(failed_checks, "failed check") * bool(failed_checks),
         counted(failures, "failed replicate") * bool(results.faults),
+        counted(len(results.alarms), "unsound function") * bool(results.alarms),
     ]
     if any(troubles):
         return f"Not as expected: {', '.join(filter(None, troubles))}."

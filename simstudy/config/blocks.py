@@ -234,6 +234,7 @@ class Block:
             self.wants,
             {name: (steps or {})[label] for name, label in self.steps.items()},
             {axis: tuple(scope.within[axis]) for axis in self.axes if self.follows},
+            self.flag("repeatable", scope) is not False,
         )
 
     def _value(self, name: str, scope: Scope) -> Any:

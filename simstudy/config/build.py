@@ -33,7 +33,7 @@ class _Builder:
         if "loss" in self.top and "losses" in self.top:
             raise self.top["losses"].error("give `loss` or `losses`, not both.")
         self.design = StudyDesign(root, folder)
-        self.names, self.finder = self.design.names, Finder(folder)
+        self.names, self.finder = self.design.names, Finder(folder, root)
         self._made: dict[tuple[Node, Role], Block] = {}
         if not root.section("curves") and not self._required("estimators", self.top).mapping():
             raise self.top["estimators"].error("there is no estimator.")
@@ -119,6 +119,8 @@ class _Builder:
             warnings=self._warnings(plan),
             notes=self._notes(),
             files=tuple(each for each in self.names.objects.values() if isinstance(each, DataFile)),
+            functions=self.finder.functions,
+            folder=self.names.folder,
             sources={module: source.text for module, source in self.finder.sources.items()},
         )
 

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 
 
 class Finder:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, root: Node) -> None:
+        self._folder, self._root = folder, root
         self.sources: Sources = {}
         self._found: dict[Any, Function] = {}
 
@@ -33,6 +33,10 @@ class Finder:
             target, name = (node.value, "") if given else (self._by_name(node), node.value)
             self._found[key] = Function(target, self.sources, name)
         return self._found[key]
+
+    @property
+    def functions(self) -> tuple[Function, ...]:
+        return tuple(self._found.values())
 
     def take_fingerprints(self) -> None:
         """Do so before any function runs and fills a cache that it refers to."""

@@ -13,4 +13,4 @@ def execute(arguments: Namespace) -> int:
     from simstudy._report.terminal import print_results
 
     print_results(results, folder)
-    return int(bool(results.faults) or (arguments.strict and not results.as_expected))
+    return int(results.has_failed or (arguments.strict and not results.as_expected))
