@@ -24,6 +24,12 @@ def critical_value(level: float, df: float = math.inf) -> float:
     return float(stdtrit(df, (1 + level) / 2))
 
 
+def towards_limit(along: Array) -> Array:
+    """Return 1 for each column that is followed upwards, and -1 for the others: away from 1."""
+    logs = np.log(along)
+    return np.where(logs.max(axis=0) + logs.min(axis=0) > -1e-9, 1.0, -1.0)
+
+
 @dataclass(frozen=True)
 class Measured:
     value: float

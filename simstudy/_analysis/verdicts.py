@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from simstudy._analysis.slopes import Array, LogLogFit, Measured, critical_value
+from simstudy._analysis.slopes import Array, LogLogFit, Measured, critical_value, towards_limit
 from simstudy._core.findings import Estimate, SharedNoise
 from simstudy._core.records import Rate
 from simstudy._core.study import Theory
@@ -185,7 +185,7 @@ class _Fit:
             return "inconclusive", _too_wide("slope", slope, band)
         if doubt := self._bend(band, side) or self._scatter(term, band, side):
             return "inconclusive", doubt
-        is_slower = side > 0 if abs(band.centre) < _FLAT else slope.value / band.centre < 1
+        is_slower = side * towards_limit(self.along)[term] > 0
         return (
             "slower" if is_slower else "faster",
             f"The slope is {slope.value:z.3f}, outside the theory's {band.centre:z.3f} ± "
@@ -207,10 +207,10 @@ class _Fit:
         return ""
 
     def _bend(self, band: Band, side: int) -> str:
-        """Hold the verdict against the half of the grid with the smaller rates."""
+        """Hold the verdict against the half of the grid that lies nearer to the limit."""
         if len(self.terms) > 1:
             return ""
-        order = np.lexsort((-self.along[:, 0], self.rates))
+        order = np.argsort(-self.along[:, 0] * towards_limit(self.along), kind="stable")
         half = _Fit([self.points[index] for index in order[: (len(order) + 1) // 2]])
         if not half.is_possible:
             return ""

@@ -62,7 +62,8 @@ def log_over_n(n):
         (lambda n: n**0.2, lambda n: 1, "slower"),
         (lambda n: n**-0.2, lambda n: 1, "faster"),
         (lambda n: 2, lambda n: 1, "matches"),
-        (lambda n: n**0.5, lambda n: n, "slower"),
+        (lambda n: n**0.5, lambda n: n, "faster"),
+        (lambda n: n ** (2 / 3), math.sqrt, "slower"),
     ],
 )
 def test_directions(risk, rate, expected):
@@ -198,7 +199,7 @@ def test_a_joint_fit_finds_the_one_term_that_is_wrong():
 
     grid = [(100, 2), (400, 2), (1600, 2), (400, 4), (400, 8)]
     assert [row.verdict for row in joint(lambda n, k: 3 * k**2 / n, grid)] == ["matches"] * 2
-    assert [row.verdict for row in joint(lambda n, k: k / n, grid)] == ["matches", "slower"]
+    assert [row.verdict for row in joint(lambda n, k: k / n, grid)] == ["matches", "faster"]
     locked = joint(lambda n, k: k**2 / n, [(n, 2 * n) for n in (1, 2, 4, 8, 16)])
     assert "independently" in locked[0].reason
 
