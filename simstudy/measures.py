@@ -86,7 +86,7 @@ class Report:
 
     def _most_axes(self) -> int:
         """A field with fewer, such as the degrees of freedom, is shared by all components."""
-        return max(_axes(self._raw(field)) for field in FIELDS)
+        return max(_axes(field_of(self._value, field)) for field in FIELDS)
 
     def truth(self, given: float | None) -> Any:
         if given is not None:

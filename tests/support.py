@@ -5,6 +5,7 @@ import subprocess
 import sys
 import textwrap
 import time
+from collections import Counter
 from pathlib import Path
 
 import simstudy
@@ -84,9 +85,12 @@ class Project:
         return subprocess.Popen([*COMMAND, *self.arguments(*more)], **pipes, **options)
 
 
+_OPTIONS = ("jobs", "shortcuts", "exact", "out", "set", "retry_failed")
+
+
 def run_dict(**config):
     """Run a dict config, whose keys default to those of a normal mean."""
-    options = {key: config.pop(key) for key in ("jobs", "shortcuts", "exact") if key in config}
+    options = {key: config.pop(key) for key in _OPTIONS if key in config}
     defaults = {
         "replicates": 200,
         "grid": {"n": [16, 64, 256]},
@@ -95,7 +99,20 @@ def run_dict(**config):
         "estimators": {"mean": lambda data: data.mean()},
         "loss": "squared_error",
     }
-    return simstudy.run(defaults | config, **{"jobs": 1, "progress": False} | options)
+    if "losses" in config:
+        del defaults["loss"]
+    options = {"jobs": 1, "progress": False, "report": False} | options
+    return simstudy.run(defaults | config, **options)
+
+
+class Calls(Counter):
+    """Counts calls in this process. Its count is no part of a function's fingerprint."""
+
+    def __reduce__(self):
+        return Calls, ()
+
+    def __call__(self, name, count=1):
+        self[name] += count
 
 
 def losses_of(result, estimator=None, **at):
