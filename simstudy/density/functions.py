@@ -88,6 +88,20 @@ def as_density(density: Any) -> Any:
     return Histogram(heights.astype(float, copy=False))
 
 
+def law_of(density: Any) -> Any:
+    """Return the distribution behind a `pdf` method, and any other density as it is."""
+    is_method = getattr(density, "__name__", "") == "pdf"
+    return getattr(density, "__self__", density) if is_method else density
+
+
+def logs_at(density: Any, points: Floats) -> Floats:
+    """Return the logarithm of a density, by any `logpdf` that it has, which cannot underflow."""
+    if hasattr(law := law_of(density), "logpdf"):
+        return np.asarray(law.logpdf(points), dtype=float)
+    with np.errstate(divide="ignore"):
+        return np.log(np.maximum(values_at(density, points), 0))
+
+
 def values_at(density: Any, points: Floats) -> Floats:
     """Evaluate a density in any of its forms at a vector of points."""
     values = np.asarray(as_density(density)(points), dtype=float)

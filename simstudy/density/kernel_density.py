@@ -13,11 +13,12 @@ from simstudy._numerics.kernels import KernelName
 from simstudy._numerics.parameters import flag, positive
 from simstudy.density.functions import FourierSeries
 from simstudy.density.higher_order import HigherOrderKernel, kernel_of_order
-from simstudy.density.kernel_sums import kernel_sums
+from simstudy.density.kernel_sums import gaussian_log_sums, kernel_sums
 from simstudy.density.observations import observations
 from simstudy.density.spectrum import gaussian_weights, sample_coefficients
 
 MAX_PERIODIC_BANDWIDTH = 10
+_FAINT = 1e-4  # The grid gives a smaller sum of kernels to too few digits for its logarithm.
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +40,20 @@ class KernelEstimate:
         values = (sums.sum(axis=0) if self.periodic else sums) / (self.data.size * self.h)
         # Rounding must not turn a true density negative.
         return np.maximum(values, 0) if self.kernel.pairs == 1 else values
+
+    def logpdf(self, points: ArrayLike) -> Floats:
+        """Return the logarithm, which for the Gaussian kernel is finite far from the data too."""
+        x, scale = finite_points(points), self.data.size * self.h
+        values = np.maximum(self(x.ravel()), 0)
+        with np.errstate(divide="ignore"):
+            logs = np.log(values)
+        far = values * scale < _FAINT
+        if self.kernel.is_gaussian and self.kernel.pairs == 1 and far.any():
+            data, at = np.sort(self.data), x.ravel()[far]
+            if self.periodic:
+                data, at = np.concatenate([data - 1, data, data + 1]), at % 1
+            logs[far] = gaussian_log_sums(data, at, self.h) - math.log(scale)
+        return logs.reshape(x.shape)
 
     @property
     def has_series(self) -> bool:
@@ -71,7 +86,8 @@ def kde(
     moments 1..order-1 of K vanish. Above order 2 the estimate can be negative, and is not clipped.
     With `periodic`, the data lie on the circle [0, 1) and K is wrapped around it.
 
-    Gaussian kernels are evaluated to 1e-5 of K(0) / h, and the others to rounding.
+    Gaussian kernels are evaluated to 1e-5 of K(0) / h, and the others to rounding. For a
+    likelihood use `.logpdf(points)`, which keeps its digits far from the data.
 
     >>> kde([0.0, 1.0], h=2, kernel="epanechnikov")([0.0, 5.0]).round(9).tolist()
     [0.328125, 0.0]

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from functools import cache
 from itertools import pairwise
 
 import numpy as np
 from numpy.polynomial import polynomial
 
-from simstudy._numerics.arrays import Floats
+from simstudy._numerics.arrays import Floats, Indices
 from simstudy._numerics.fourier import MAX_CELLS
 from simstudy.density.higher_order import HigherOrderKernel
 from simstudy.density.spectrum import cells_per_bandwidth
@@ -32,7 +33,9 @@ def kernel_sums(
             return _on_grid(x, low, high, points, h, kernel)
     elif (shifts := _taylor_shifts(kernel)) is not None:
         return _by_moments(x, points, h, shifts)
-    return _pair_by_pair(np.sort(x), points, h, kernel)
+    return _pair_by_pair(
+        np.sort(x), points, h, kernel.reach, lambda u, _: kernel(np.minimum(u, kernel.reach))
+    )
 
 
 def _on_grid(
@@ -56,10 +59,30 @@ def _taps(kernel: HigherOrderKernel) -> Floats:
     return resolution * np.roll(taps, half)[: 2 * half + 1]
 
 
-def _pair_by_pair(x: Floats, points: Floats, h: float, kernel: HigherOrderKernel) -> Floats:
-    """Evaluate the kernel at each of the sorted data within reach of each point."""
-    first = np.searchsorted(x, points - kernel.reach * h)
-    last = np.searchsorted(x, points + kernel.reach * h, "right")
+def gaussian_log_sums(x: Floats, points: Floats, h: float) -> Floats:
+    """Return the logarithms of the sums for sorted x, at any distance from them."""
+    after = np.searchsorted(x, points)
+    neighbours = x[np.maximum(after - 1, 0)], x[np.minimum(after, x.size - 1)]
+    nearest = np.abs(np.array(neighbours) - points).min(axis=0) / h
+
+    def relative(distance: Floats, owner: Indices) -> Floats:
+        return np.exp((nearest[owner] - distance) * (nearest[owner] + distance) / 2)
+
+    # Beyond this reach a term is under exp(-32) of the nearest one's.
+    sums = _pair_by_pair(x, points, h, np.hypot(nearest, 8) * (1 + 1e-12), relative)
+    return np.log(sums) - (nearest**2 + math.log(math.tau)) / 2
+
+
+def _pair_by_pair(
+    x: Floats,
+    points: Floats,
+    h: float,
+    reach: float | Floats,
+    term: Callable[[Floats, Indices], Floats],
+) -> Floats:
+    """Add up term(distance / h, index of the point) over the sorted data within reach of each."""
+    first = np.searchsorted(x, points - reach * h)
+    last = np.searchsorted(x, points + reach * h, "right")
     counts = last - first
     sums = np.zeros(points.size)
     cuts = np.flatnonzero(np.diff(np.cumsum(counts) // _PAIRS_AT_ONCE)) + 1
@@ -68,8 +91,7 @@ def _pair_by_pair(x: Floats, points: Floats, h: float, kernel: HigherOrderKernel
         owner = np.repeat(np.arange(stop - start), count)
         index = np.arange(owner.size) + (last[start:stop] - np.cumsum(count))[owner]
         distance = np.abs(x[index] - points[start:stop][owner]) / h
-        values = kernel(np.minimum(distance, kernel.reach))
-        sums[start:stop] = np.bincount(owner, values, stop - start)
+        sums[start:stop] = np.bincount(owner, term(distance, start + owner), stop - start)
     return sums
 
 

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from simstudy._core.declare import with_batched
+from simstudy._numerics.adaptive import integrate, once_per_truth, scan_points, scanned
 from simstudy._numerics.arrays import Floats, padded
-from simstudy._numerics.fourier import grid_size, harmonics_through, wave_numbers
+from simstudy._numerics.fourier import harmonics_through, wave_numbers
 from simstudy._numerics.quadrature import midpoints
+from simstudy.density.domains import domain_of, integral_of, require_mass_one
 from simstudy.density.functionals import checked_derivative
 from simstudy.density.functions import (
     SERIES,
@@ -20,13 +23,14 @@ from simstudy.density.functions import (
     as_density,
     cell_means,
     energy,
+    law_of,
+    logs_at,
     values_at,
 )
 from simstudy.density.kernel_density import KernelEstimate
 from simstudy.losses import absolute_error, squared_error
 
-_QUADRATURE_POINTS = 2**14
-_POINTS_PER_FEATURE = 32
+_FOURIER_POINTS = 2**14
 
 
 def _integrated_squared_errors(estimates: Any, theta: Any) -> Floats:
@@ -47,7 +51,7 @@ def integrated_squared_error(estimate: Any, theta: Any) -> float:
     """The integral of (estimate - theta)^2, over [0, 1], or the line for a SciPy distribution.
 
     Each is a function, an object with a `pdf` method, or the heights of a histogram on [0, 1].
-    The integral is exact between series and histograms, and else by the midpoint rule.
+    The integral is exact between series and histograms, and else adaptive, to 0.1% or better.
     """
     if isinstance(estimate, KernelEstimate) and estimate.has_series and isinstance(theta, SERIES):
         estimate = estimate.fourier_series()
@@ -58,23 +62,30 @@ def integrated_squared_error(estimate: Any, theta: Any) -> float:
         return 2 * float(np.vdot(error, error).real)
     if isinstance(g, Histogram) and isinstance(f, (*SERIES, Histogram)):
         return float(_histogram_errors(np.asarray(g.heights), f))
-    g_values, f_values, weights = _quadrature(estimate, theta)
-    return float(weights @ (g_values - f_values) ** 2)
+    return integral_of(
+        lambda x, g, f: (g - f) ** 2, estimate, theta, "the integrated squared error"
+    )
 
 
 def integrated_absolute_error(estimate: Any, theta: Any) -> float:
     """The integral of |estimate - theta|, which is twice the total variation distance."""
-    g, f, weights = _quadrature(estimate, theta)
-    return float(weights @ np.abs(g - f))
+    return integral_of(
+        lambda x, g, f: np.abs(g - f), estimate, theta, "the integrated absolute error"
+    )
 
 
 def kullback_leibler(estimate: Any, theta: Any) -> float:
     """The integral of theta log(theta / estimate); infinite unless the estimate is positive."""
-    from scipy.special import rel_entr
+    has_logs = hasattr(law_of(estimate), "logpdf")
 
-    g, f, weights = _quadrature(estimate, theta)
-    matters = f * weights > 1e-30  # Far in a tail, the estimate may underflow before theta does.
-    return float(weights[matters] @ rel_entr(f, np.maximum(g, 0))[matters])
+    def terms(x: Floats, g: Floats, f: Floats) -> Floats:
+        # Far in a tail, an estimate without a `logpdf` may underflow before theta does.
+        matters, result = f > (0 if has_logs else 1e-30), np.zeros(len(x))
+        if matters.any():
+            result[matters] = f[matters] * (np.log(f[matters]) - logs_at(estimate, x[matters]))
+        return result
+
+    return integral_of(terms, estimate, theta, "the Kullback-Leibler divergence")
 
 
 def functional_absolute_error(estimate: float, theta: Any, *, derivative: int = 0) -> float:
@@ -90,20 +101,34 @@ def functional_squared_error(estimate: float, theta: Any, *, derivative: int = 0
 def functional(theta: Any, derivative: int = 0) -> float:
     """Return the integral of (theta^(derivative))^2. A function on [0, 1] counts as periodic."""
     derivative, f = checked_derivative(derivative), as_density(theta)
+    if isinstance(f, Histogram):
+        require_mass_one(float(np.mean(f.heights)))
     if isinstance(f, (*SERIES, Histogram)):
         return energy(f, derivative)
+    return _numerical_functional(theta, derivative)
+
+
+@once_per_truth(values_at)
+def _numerical_functional(theta: Any, derivative: int) -> float:
+    f, edges = as_density(theta), domain_of(theta).edges
+    square = integrate(lambda x: values_at(f, x) ** 2, edges, "the integral of theta^2", 1e-5).total
+    if not math.isfinite(square):
+        raise ValueError("the integral of theta^2 is not finite")
     if derivative == 0:
-        points, weights = _rule(theta)
-        return float(weights @ values_at(f, points) ** 2)
+        return square
     if hasattr(theta, "ppf"):  # Put all but 2e-12 of the mass on a circle.
         low, high = theta.ppf([1e-12, 1 - 1e-12])
         length = high - low
-        values = length * values_at(f, low + length * midpoints(_QUADRATURE_POINTS))
+        values = length * values_at(f, low + length * midpoints(_FOURIER_POINTS))
     else:
-        length, values = 1.0, values_at(f, midpoints(_QUADRATURE_POINTS))
+        low, length, values = 0.0, 1.0, values_at(f, midpoints(_FOURIER_POINTS))
     series = harmonics_through(values)
     terms = 2 * np.abs(series) ** 2 * (2 * np.pi * wave_numbers(series)) ** (2 * derivative)
-    if terms[_QUADRATURE_POINTS // 4 :].sum() > 1e-3 * terms.sum():
+    # A feature that the lattice misses, or sees as a slower wave, shows at the scan's other points.
+    between = length * scanned(lambda t: values_at(f, low + length * t))
+    through = FourierSeries(series)(scan_points() - 0.5 / _FOURIER_POINTS)
+    is_missed = np.abs(between - through + 1 - values.mean()).max() > 1e-4 * between.max()
+    if is_missed or terms[_FOURIER_POINTS // 4 :].sum() > 1e-3 * terms.sum():
         raise ValueError(
             f"theta is too rough, or its tails too long, to integrate derivative {derivative} "
             "numerically; use a loss that knows the true value"
@@ -122,37 +147,9 @@ _wave_projection = lru_cache(maxsize=16)(projection)
 
 
 def _histogram_errors(heights: Floats, theta: Wave | FourierSeries | Histogram) -> Floats:
+    if isinstance(theta, Histogram):
+        require_mass_one(float(np.mean(theta.heights)))
     project: Any = _wave_projection if isinstance(theta, Wave) else projection
     means, remainder = project(theta, heights.shape[-1])
     errors = heights - means
     return np.einsum("...i,...i", errors, errors) / len(means) + remainder
-
-
-def _quadrature(estimate: Any, theta: Any) -> tuple[Floats, Floats, Floats]:
-    points, weights = _rule(theta, estimate)
-    return values_at(estimate, points), values_at(theta, points), weights
-
-
-def _rule(theta: Any, *others: Any) -> tuple[Floats, Floats]:
-    """Return the midpoint rule on [0, 1], or on the line through x = median + scale tan(t)."""
-    if hasattr(theta, "ppf"):
-        lower, median, upper = theta.ppf([0.25, 0.5, 0.75])
-        scale = upper - lower
-        size = _size(np.pi * scale, others)
-        tangents = np.tan(np.pi * (midpoints(size) - 0.5))
-        return median + scale * tangents, np.pi * scale * (1 + tangents**2) / size
-    size = _size(1.0, (theta, *others))
-    return midpoints(size), np.full(size, 1 / size)
-
-
-def _size(length: float, densities: tuple[Any, ...]) -> int:
-    """Return enough points to resolve the finest feature that these densities are known to have."""
-    features = 0.0
-    for density in map(as_density, densities):
-        if isinstance(density, KernelEstimate):
-            features = max(features, length / density.h)
-        elif isinstance(density, SERIES):
-            features = max(features, length * len(density.coefficients))
-        elif isinstance(density, Histogram):
-            features = max(features, length * len(density.heights))
-    return grid_size(max(_QUADRATURE_POINTS, _POINTS_PER_FEATURE * features))

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from simstudy._core.declare import data_size
+from simstudy._numerics.adaptive import SCAN_POINTS, once_per_truth, scanned
 from simstudy._numerics.arrays import Floats
 from simstudy._numerics.fourier import grid_size, on_lattice
 from simstudy._numerics.parameters import whole
-from simstudy._numerics.quadrature import midpoints
+from simstudy.density.domains import domain_of
 from simstudy.density.functions import FourierSeries, Histogram, Wave, as_density, values_at
 
 if TYPE_CHECKING:
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
 
 _BLOCK = 2**14
 _LARGEST_BLOCK = 2**20
-_SCAN_POINTS = 2**12
 
 
 @data_size(lambda theta, n: n)
@@ -44,17 +44,29 @@ def sample(theta: Any, rng: Generator, *, n: float) -> Floats:
 def checked_values(density: Any) -> Floats:
     """Return a density's values on a grid that resolves it, if it is a density on [0, 1]."""
     if isinstance(density, Histogram):
-        values, slack = np.asarray(density.heights, dtype=float), 1e-6
+        values = np.asarray(density.heights, dtype=float)
     elif isinstance(density, FourierSeries):
         size = grid_size(16 * len(density.coefficients))
-        values, slack = 1 + on_lattice(density.coefficients, size), 1e-6
-    else:  # The midpoint rule is coarse at a jump.
-        values, slack = values_at(density, midpoints(_SCAN_POINTS)), 5e-3
-    if not values.min() >= -1e-12:
-        raise ValueError(f"theta is no density: it takes the value {values.min():.3g}")
-    if not abs(values.mean() - 1) <= slack:
+        values = 1 + on_lattice(density.coefficients, size)
+    else:
+        return _checked_function(density)
+    _require_not_negative(values)
+    if not abs(values.mean() - 1) <= 1e-6:
         raise ValueError(f"theta is no density on [0, 1]: its integral is {values.mean():.6g}")
     return np.maximum(values, 0)
+
+
+@once_per_truth(values_at)
+def _checked_function(density: Any) -> Floats:
+    values = scanned(lambda x: values_at(density, x))
+    _require_not_negative(values)
+    domain_of(density)
+    return values
+
+
+def _require_not_negative(values: Floats) -> None:
+    if not values.min() >= -1e-12:
+        raise ValueError(f"theta is no density: it takes the value {values.min():.3g}")
 
 
 def _from_wave(wave: Wave, rng: Generator, n: int) -> Floats:
@@ -76,7 +88,7 @@ def _by_rejection(density: Any, rng: Generator, n: int) -> Floats:
         values = values_at(density, x)
         if not values.max() <= ceiling:
             raise ValueError(
-                f"theta has a peak that {_SCAN_POINTS} equally spaced points miss, or is "
+                f"theta has a peak that {SCAN_POINTS:,} points miss, or is "
                 "unbounded; give it as an object with its own rvs and pdf methods"
             )
         kept.append(x[ceiling * rng.random(x.size) < values][:missing])

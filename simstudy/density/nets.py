@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from simstudy._numerics.arrays import Floats, finite_points
 from simstudy._numerics.parameters import numbers
-from simstudy.density.functions import Density, as_density, values_at
+from simstudy.density.functions import Density, as_density, logs_at, values_at
 from simstudy.density.observations import observations
 
 _VALUES_AT_ONCE = 2**20
@@ -29,6 +29,15 @@ class Mixture:
         total = np.zeros(x.size)
         for index in np.flatnonzero(self.weights).tolist():
             total += self.weights[index] * values_at(self.members[index], x.ravel())
+        return total.reshape(x.shape)
+
+    def logpdf(self, points: ArrayLike) -> Floats:
+        """Return the logarithm, also where the density itself underflows."""
+        x = finite_points(points)
+        total = np.full(x.size, -np.inf)
+        for index in np.flatnonzero(self.weights).tolist():
+            logs = np.log(self.weights[index]) + logs_at(self.members[index], x.ravel())
+            np.logaddexp(total, logs, out=total)
         return total.reshape(x.shape)
 
 
@@ -83,11 +92,14 @@ def _log_densities(data: ArrayLike, members: list[Density]) -> Iterator[Floats]:
     x, _, _ = observations(data, unit=False)
     rows = max(64, _VALUES_AT_ONCE // len(members))
     for start in range(0, x.size, rows):
-        values = np.array([values_at(member, x[start : start + rows]) for member in members]).T
+        block = x[start : start + rows]
+        values = np.array([values_at(member, block) for member in members]).T
         if not 0 <= values.min() <= values.max() < np.inf:
             raise ValueError("a member of the net is negative or not finite at an observation")
         with np.errstate(divide="ignore"):
             logs = np.log(values)
+        for column in np.flatnonzero((values < 1e-300).any(axis=0)):  # An outlier underflows.
+            logs[:, column] = logs_at(members[column], block)
         yield logs
 
 

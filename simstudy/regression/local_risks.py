@@ -16,13 +16,13 @@ from numpy.random import Generator
 from simstudy._core.declare import AnyFunction, NotApplicable, Sampler, exact_risk, shortcut
 from simstudy._numerics.applicability import given
 from simstudy._numerics.arrays import Floats
-from simstudy._numerics.quadrature import midpoints
 from simstudy.regression.estimators import local_linear, local_polynomial, nadaraya_watson
 from simstudy.regression.functions import Function, values_of
 from simstudy.regression.losses import (
     absolute_error_at,
+    features_of,
     integrated_squared_error,
-    midpoint_values,
+    require_unit_design,
     squared_error_at,
     value_at,
 )
@@ -37,6 +37,7 @@ from simstudy.regression.models import (
     read_design,
     within_memory,
 )
+from simstudy.regression.resolution import Midpoints
 from simstudy.regression.smoother import Smoother
 
 _LOCAL = (local_polynomial, local_linear, nadaraya_watson)
@@ -45,23 +46,31 @@ _SQUARED = (squared_error_at, integrated_squared_error)
 
 
 class _Errors(NamedTuple):
-    """`moments(x)` gives the mean and the variance of the error at the loss's points."""
+    """`moments(x, at)` gives the mean and the variance of the error at some points."""
 
-    moments: Callable[[Floats], tuple[Floats, Floats]]
+    moments: Callable[[Floats, Floats], tuple[Floats, Floats]]
     fixed_points: Callable[[], Floats]
     random_points: Callable[[Generator], Floats]
     n: int
     noise: str
     loss: AnyFunction
+    at: Floats
+    grid: Midpoints | None
 
     def squared_risk(self, x: Floats) -> float:
-        bias, variance = self.moments(x)
-        return float((bias @ bias + variance.sum()) / len(bias))
+        x = np.sort(x)
+
+        def squares(at: Floats) -> Floats:
+            bias, variance = self.moments(x, at)
+            return bias**2 + variance
+
+        seen = squares(self.at)
+        return float(self.grid.integral(squares, seen) if self.grid else seen[0])
 
     def normal_law(self) -> tuple[float, float]:
         if self.noise != "normal":
             raise NotApplicable("the error is normal only if the noise is")
-        bias, variance = self.moments(self.fixed_points())
+        bias, variance = self.moments(np.sort(self.fixed_points()), self.at)
         return float(bias[0]), sqrt(variance[0])
 
 
@@ -82,22 +91,25 @@ def _errors(
     design_a: float = 1.0,
     design_b: float = 1.0,
     x0: float = 0.0,
-    points: int = 512,
+    points: int | None = None,
 ) -> _Errors:
     check_noise(sigma, noise)
     n, _ = within_memory(n), is_uniform(design_a, design_b)
     smoother = Smoother(h, 0 if estimator is nadaraya_watson else degree, kernel, guard, fill)
     if fill is not None and not np.isfinite(fill):
         raise NotApplicable("a fill that is not finite may leave the loss undefined")
+    grid = None
     if loss is integrated_squared_error:
-        at, truth = midpoints(points), midpoint_values(theta, points)
+        grid = Midpoints(theta, points, features_of(smoother))
+        at, truth = grid.x, grid.truth
+        if design is not None:
+            require_unit_design({"x": read_design(design)})
     else:
         at, truth = np.array([x0], dtype=float), value_at(theta, x0)
 
-    def moments(x: Floats) -> tuple[Floats, Floats]:
-        x = np.sort(x)
-        fits, squares = smoother.smooth(x, values_of(theta, x), at, variances=True)
-        return fits - truth, sigma**2 * squares
+    def moments(x: Floats, where: Floats) -> tuple[Floats, Floats]:
+        fits, squares = smoother.smooth(x, values_of(theta, x), where, variances=True)
+        return fits - (truth if where is at else values_of(theta, where)), sigma**2 * squares
 
     return _Errors(
         moments,
@@ -106,13 +118,15 @@ def _errors(
         n,
         noise,
         loss,
+        at,
+        grid,
     )
 
 
 @exact_risk(model=_FIXED, estimator=_LOCAL, loss=_SQUARED)
 @given(_errors)
 def bias_and_variance(errors: _Errors) -> float:
-    """The mean of bias^2 + sigma^2 sum_i W_i^2 over the loss's points."""
+    """bias^2 + sigma^2 sum_i W_i^2, at x0 or integrated."""
     return errors.squared_risk(errors.fixed_points())
 
 

@@ -1,4 +1,4 @@
-"""Losses for an estimate of a function on [0, 1].
+"""Losses for an estimate of a function on [0, 1], or on another interval.
 
 An estimate is a vectorised callable, an object with scikit-learn's `predict`, or its values at the
 loss's points.
@@ -6,14 +6,16 @@ loss's points.
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from simstudy._core.declare import with_batched
+from simstudy._numerics.adaptive import once_per_truth
 from simstudy._numerics.arrays import Floats
-from simstudy._numerics.parameters import number, whole
-from simstudy._numerics.quadrature import midpoints
+from simstudy._numerics.parameters import LARGEST, number, numbers, whole
+from simstudy.regression.estimators import LocalFit
 from simstudy.regression.functions import (
     Function,
     Series,
@@ -22,12 +24,9 @@ from simstudy.regression.functions import (
     kept,
     values_of,
 )
-
-
-@kept
-def midpoint_values(theta: Function, points: int) -> Floats:
-    """Return theta at the `midpoints`."""
-    return values_of(theta, midpoints(points))
+from simstudy.regression.models import Sample, distinct_designs, require_in_unit_interval
+from simstudy.regression.resolution import Midpoints
+from simstudy.regression.smoother import Smoother
 
 
 @kept
@@ -55,10 +54,6 @@ def _error_at(estimate: Any, theta: Function, x0: float, batch: bool) -> Floats:
     return (_values(estimate, np.array([x0], dtype=float), batch) - truth)[..., 0]
 
 
-def _errors(estimate: Any, theta: Function, points: int, batch: bool) -> Floats:
-    return _values(estimate, midpoints(points), batch) - midpoint_values(theta, points)
-
-
 def _squared_errors_at(estimates: Any, theta: Function, *, x0: float) -> Floats:
     return _error_at(estimates, theta, x0, True) ** 2
 
@@ -67,12 +62,107 @@ def _absolute_errors_at(estimates: Any, theta: Function, *, x0: float) -> Floats
     return np.abs(_error_at(estimates, theta, x0, True))
 
 
-def _integrated_squared_errors(estimates: Any, theta: Function, *, points: int = 512) -> Floats:
-    return np.mean(_errors(estimates, theta, points, True) ** 2, axis=-1)
+def features_of(estimate: Any) -> float | None:
+    """Return how many features a smooth built-in estimate has on [0, 1], or None for any other."""
+    if isinstance(estimate, Series):
+        return np.shape(estimate.coefficients)[-1]
+    smoother = estimate.smoother if isinstance(estimate, LocalFit) else estimate
+    return (
+        1 / smoother.h if isinstance(smoother, Smoother) and smoother.kernel != "uniform" else None
+    )
 
 
-def _sup_errors(estimates: Any, theta: Function, *, points: int = 512) -> Floats:
-    return np.abs(_errors(estimates, theta, points, True)).max(axis=-1)
+def require_unit_design(data: Any) -> None:
+    """Refuse to score [0, 1] alone if the data show a design that reaches beyond it."""
+    if isinstance(data, tuple | list) and len(data) >= 2 and np.ndim(data[1]):
+        x = data[0]
+    elif hasattr(data, "keys"):
+        x = next((data[key] for key in ("x", "X") if key in data), None)
+    else:
+        x = getattr(data, "x", None)
+    x = np.asarray(x)
+    if x.ndim and x.size and x.dtype.kind in "iuf":
+        require_in_unit_interval(
+            distinct_designs(x), "the loss covers [0, 1]", "Give the loss the `interval` to cover"
+        )
+
+
+def _over_interval(
+    estimate: Any,
+    theta: Function,
+    data: Any,
+    points: int | None,
+    interval: Any,
+    *,
+    batch: bool,
+    sup: bool,
+) -> Floats:
+    low, length = _checked_interval(interval, data)
+    features, is_function = (
+        features_of(estimate),
+        callable(estimate) or hasattr(estimate, "predict"),
+    )
+    if batch and features is None and not isinstance(estimate, np.ndarray):
+        if isinstance(estimate, LocalFit):
+            estimate = [
+                LocalFit(Sample(*row), estimate.smoother)
+                for row in zip(*estimate.data, strict=True)
+            ]
+        # Each needs its own points. The engine takes apart a batch of any other kind.
+        if not isinstance(estimate, list):
+            raise TypeError(f"a batch of type {type(estimate).__name__} is scored one by one")
+        score = partial(_over_interval, batch=False, sup=sup)
+        return np.array([score(each, theta, None, points, interval) for each in estimate])
+    truth = theta if (low, length) == (0, 1) else _on_unit_interval(theta, low, length)
+    grid = Midpoints(truth, points, features and features * length)
+
+    def squares(t: Floats) -> Floats:
+        return (_values(estimate, low + length * t, batch) - values_of(truth, t)) ** 2
+
+    seen = (_values(estimate, low + length * grid.x, batch) - grid.truth) ** 2
+    if not is_function:
+        grid.require_theta_resolved()
+        return np.sqrt(seen.max(axis=-1)) if sup else length * seen.mean(axis=-1)
+    return grid.supremum(squares, seen) if sup else length * grid.integral(squares, seen)
+
+
+def _checked_interval(interval: Any, data: Any) -> tuple[float, float]:
+    """Return the start and the length of the interval that a loss covers."""
+    if interval is None:
+        require_unit_design(data)
+        return 0.0, 1.0
+    ends = numbers("interval", interval, -LARGEST)
+    if ends.shape != (2,) or ends[0] >= ends[1]:
+        raise ValueError(f"interval must be [low, high] with low < high, not {interval}")
+    return float(ends[0]), float(ends[1] - ends[0])
+
+
+@once_per_truth(lambda theta, points: points)  # The survey of the result sees a change in theta.
+def _on_unit_interval(theta: Function, low: float, length: float) -> Function:
+    """Return the same object for the same theta, so that its survey is kept."""
+    return lambda t: theta(low + length * t)
+
+
+def integrated_squared_errors(
+    estimates: Any,
+    theta: Function,
+    data: Any = None,
+    *,
+    points: int | None = None,
+    interval: Any = None,
+) -> Floats:
+    return _over_interval(estimates, theta, data, points, interval, batch=True, sup=False)
+
+
+def sup_errors(
+    estimates: Any,
+    theta: Function,
+    data: Any = None,
+    *,
+    points: int | None = None,
+    interval: Any = None,
+) -> Floats:
+    return _over_interval(estimates, theta, data, points, interval, batch=True, sup=True)
 
 
 def _series_squared_errors(estimates: Any, theta: Function) -> Floats:
@@ -99,16 +189,38 @@ def absolute_error_at(estimate: Any, theta: Function, *, x0: float) -> float:
     return float(abs(_error_at(estimate, theta, x0, False)))
 
 
-@with_batched(_integrated_squared_errors)
-def integrated_squared_error(estimate: Any, theta: Function, *, points: int = 512) -> float:
-    """The mean of (estimate - f)^2 over the midpoints of `points` equal cells of [0, 1]."""
-    return float(np.mean(_errors(estimate, theta, points, False) ** 2))
+@with_batched(integrated_squared_errors)
+def integrated_squared_error(
+    estimate: Any,
+    theta: Function,
+    data: Any = None,
+    *,
+    points: int | None = None,
+    interval: Any = None,
+) -> float:
+    """The integral of (estimate - f)^2 over [0, 1], or over `interval`, to about 0.2%.
+
+    It starts from the midpoints of `points` equal cells, by default 512, and adds points where
+    those do not suffice. It refuses a `points` that is far too coarse, and without `interval`,
+    `data` whose design reaches beyond [0, 1].
+
+    >>> round(integrated_squared_error(np.zeros_like, lambda x: x, interval=[0, 3]), 3)
+    9.0
+    """
+    return float(_over_interval(estimate, theta, data, points, interval, batch=False, sup=False))
 
 
-@with_batched(_sup_errors)
-def sup_error(estimate: Any, theta: Function, *, points: int = 512) -> float:
-    """The largest |estimate - f| over the midpoints of `points` equal cells of [0, 1]."""
-    return float(np.abs(_errors(estimate, theta, points, False)).max())
+@with_batched(sup_errors)
+def sup_error(
+    estimate: Any,
+    theta: Function,
+    data: Any = None,
+    *,
+    points: int | None = None,
+    interval: Any = None,
+) -> float:
+    """The largest |estimate - f|, sought at the points of `integrated_squared_error`."""
+    return float(_over_interval(estimate, theta, data, points, interval, batch=False, sup=True))
 
 
 @with_batched(_series_squared_errors)

@@ -22,6 +22,7 @@ from simstudy.regression.models import (
     design_points,
     distinct_designs,
     is_equispaced,
+    require_in_unit_interval,
 )
 
 
@@ -58,6 +59,7 @@ def regression_to_sequence(data: Any, *, m: int) -> Floats:
     x, n, m = distinct_designs(x), y.shape[-1], whole("m", m, 0)
     if is_equispaced(x) and 2 * m < n:
         return from_spectrum(_transform(y, m, 1.0) / n)
+    require_in_unit_interval(x, "a projection needs x in [0, 1]", "Rescale x, or use a local fit")
     spectrum = np.empty((*y.shape[:-1], m + 1), dtype=complex)
     turn, terms = delay(1, x), y.astype(complex)
     for k in range(m + 1):

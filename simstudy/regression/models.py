@@ -204,6 +204,13 @@ def as_sample(data: Any) -> Sample:
     return Sample(x if x.shape == y.shape else np.broadcast_to(x, y.shape), y)
 
 
+def require_in_unit_interval(x: Floats, need: str, remedy: str) -> None:
+    """Refuse a design that reaches beyond [0, 1] by more than rounding."""
+    low, high = x.min(), x.max()
+    if low < -1e-9 or high > 1 + 1e-9:
+        raise ValueError(f"{need}, but the design runs from {low:g} to {high:g}. {remedy}")
+
+
 def distinct_designs(x: Floats) -> Floats:
     """Drop the leading axes along which x only repeats itself, so that a shared x is a vector."""
     while x.ndim > 1 and (len(x) == 1 or x.strides[0] == 0):

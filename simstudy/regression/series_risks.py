@@ -26,7 +26,13 @@ from simstudy.regression.functions import (
     values_of,
 )
 from simstudy.regression.holder import aliased_wave, frequencies
-from simstudy.regression.losses import integrated_squared_error, series_squared_error
+from simstudy.regression.losses import (
+    integrated_squared_error,
+    integrated_squared_errors,
+    series_squared_error,
+    sup_error,
+    sup_errors,
+)
 from simstudy.regression.maps import regression_to_sequence
 from simstudy.regression.models import (
     check_noise,
@@ -38,6 +44,7 @@ from simstudy.regression.models import (
     white_noise,
     within_memory,
 )
+from simstudy.regression.resolution import DEFAULT_POINTS
 
 _ROUTES: dict[AnyFunction, AnyFunction] = {
     projection: fixed_design,
@@ -45,6 +52,10 @@ _ROUTES: dict[AnyFunction, AnyFunction] = {
     sequence_projection: gaussian_sequence,
 }
 _SQUARED = (series_squared_error, integrated_squared_error)
+_ON_POINTS: dict[AnyFunction, AnyFunction] = {
+    integrated_squared_error: integrated_squared_errors,
+    sup_error: sup_errors,
+}
 
 
 class _Coefficients(NamedTuple):
@@ -52,13 +63,14 @@ class _Coefficients(NamedTuple):
     mean: Floats
     variance: float
     noise: str
+    loss: AnyFunction
     points: int | None
 
     def squared_bias(self) -> float:
-        """Return the loss of the mean, where the loss treats the basis as orthonormal."""
-        if self.points is None:
+        """Return the loss of the mean."""
+        if self.loss is series_squared_error:
             return series_squared_error(Series(self.mean), self.theta)
-        if self.points < len(self.mean):
+        if self.points is not None and self.points < len(self.mean):
             raise NotApplicable("the loss has fewer points than the series has terms")
         return integrated_squared_error(Series(self.mean), self.theta, points=self.points)
 
@@ -67,11 +79,18 @@ class _Coefficients(NamedTuple):
             raise NotApplicable("the coefficients are normal only if the noise is")
         return sqrt(self.variance)
 
+    def estimates(self) -> Sampler:
+        spread, terms = self.spread(), len(self.mean)
+        return Sampler(
+            lambda rng, size: Series(self.mean + spread * rng.standard_normal((size, terms))), terms
+        )
+
 
 def _coefficients(
     theta: Function,
     *,
     estimator: AnyFunction,
+    loss: AnyFunction,
     n: int,
     m: int,
     sigma: float = 1.0,
@@ -83,7 +102,7 @@ def _coefficients(
     check_noise(sigma, noise)
     whole("refine", refine, 1)
     m = whole("m", m, 0, observed_frequencies(n, highest))
-    return _Coefficients(theta, _mean(theta, estimator, n, m), sigma**2 / n, noise, points)
+    return _Coefficients(theta, _mean(theta, estimator, n, m), sigma**2 / n, noise, loss, points)
 
 
 def _mean(theta: Any, estimator: AnyFunction, n: int, m: int) -> Floats:
@@ -119,22 +138,30 @@ def chi_square_loss(law: _Coefficients) -> Sampler:
 @given(_coefficients)
 def normal_coefficients(law: _Coefficients) -> Sampler:
     """Draw only the coefficients of the estimate, for any loss. Exact in distribution."""
-    spread, terms = law.spread(), len(law.mean)
+    return law.estimates()
+
+
+@given(_coefficients)
+def loss_of_normal_coefficients(law: _Coefficients) -> Sampler:
+    """Score those estimates here, as the loss wants the data only to check the design."""
+    draw, score = law.estimates().draw, _ON_POINTS[law.loss]
     return Sampler(
-        lambda rng, size: Series(law.mean + spread * rng.standard_normal((size, terms))),
-        numbers=max(terms, law.points or 0),
+        lambda rng, size: score(draw(rng, size), law.theta, points=law.points),
+        numbers=max(len(law.mean), law.points or DEFAULT_POINTS),
     )
 
 
 for _estimator, _model in _ROUTES.items():
     exact_risk(model=_model, estimator=_estimator, loss=_SQUARED)(bias_and_variance)
     shortcut(model=_model, estimator=_estimator, loss=series_squared_error)(chi_square_loss)
+    shortcut(model=_model, estimator=_estimator, loss=_ON_POINTS)(loss_of_normal_coefficients)
     shortcut(model=_model, estimator=_estimator)(normal_coefficients)
 
 
 def _on_random_design(
     theta: Function,
     *,
+    loss: AnyFunction,
     n: int,
     m: int,
     sigma: float = 1.0,
@@ -145,7 +172,7 @@ def _on_random_design(
     mean = fourier_coefficients(theta, whole("m", m, 0))
     seen = float(mean @ mean)
     average = (sigma**2 + seen + energy_above(theta, m) - seen / len(mean)) / whole("n", n, 1)
-    return _Coefficients(theta, mean, average, noise, points)
+    return _Coefficients(theta, mean, average, noise, loss, points)
 
 
 @exact_risk(model=random_design, estimator=projection, loss=_SQUARED)

@@ -42,7 +42,7 @@ def test_a_scipy_distribution_is_drawn_from_the_given_generator():
         (lambda x: x, "integral is 0.5"),
         ([1.0, 2.0], "integral is 1.5"),
         (FourierSeries(np.array([0.7])), "takes the value -0.4"),
-        (lambda x: 1 + 10.0 * (x < 1e-4), "peak"),
+        (lambda x: 0.5 / np.sqrt(x), "peak"),
         (lambda x: np.ones(3), "one value per point"),
         (0.5, "must be a function"),
     ],

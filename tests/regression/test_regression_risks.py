@@ -55,8 +55,8 @@ def cutoff(n, s, L):
     return max(1, floor(r.Holder(s, L).resolution(n) / (2 * pi)))
 
 
-LOCAL = {"n": 40, "h": 0.4, "x0": 0.1, "sigma": 0.5, "points": 16}
-FOURIER = {"n": 24, "m": 3, "sigma": 0.7, "points": 100}
+LOCAL = {"n": 40, "h": 0.4, "x0": 0.1, "sigma": 0.5}
+FOURIER = {"n": 24, "m": 3, "sigma": 0.7}
 NORMAL_CASES = [
     ((CUSP, r.fixed_design, r.local_polynomial, r.squared_error_at), LOCAL | {"degree": 3}),
     ((CUSP, r.fixed_design, r.nadaraya_watson, r.squared_error_at), LOCAL | {"design_a": 2}),
