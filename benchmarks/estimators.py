@@ -60,6 +60,15 @@ def _kernel_density(n: int, rng: np.random.Generator) -> Row:
     return _against(f"`kde`, n = {n:,}", lambda: density.kde(x, h=h)(grid), others, 1e-3)
 
 
+def _bounded_kernel_density(n: int, rng: np.random.Generator) -> Row:
+    x, h = rng.standard_normal(n), 2 * n**-0.2
+    grid = np.linspace(x.min() - h, x.max() + h, 2048)
+    # KDEpy's bandwidth is the kernel's standard deviation.
+    others = {"KDEpy": lambda: FFTKDE("epa", bw=h / math.sqrt(5)).fit(x).evaluate(grid)}
+    work = f"`kde`, epanechnikov, n = {n:,}"
+    return _against(work, lambda: density.kde(x, h=h, kernel="epanechnikov")(grid), others, 1e-3)
+
+
 def _banded_local_linear(x: Any, y: Any, points: Any, h: float) -> Any:
     """The method of the `holder_global` script, which has no function for it alone."""
     order = np.argsort(x)
@@ -127,6 +136,7 @@ def direct_calls() -> Iterator[Row]:
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
         for n in (100, 10**4, 10**6):
             yield _kernel_density(n, rng)
+        yield _bounded_kernel_density(10**5, rng)
         for n in (200, 10**5):
             yield from _local_polynomial(n, rng)
         for size in (

@@ -8,6 +8,7 @@ import numpy as np
 
 from simstudy._numerics.arrays import Floats, read_only
 from simstudy._numerics.quadrature import simpson
+from simstudy._numerics.refusals import OutOfRange
 
 Integrand = Callable[[Floats], Floats]
 Kept = TypeVar("Kept")
@@ -58,7 +59,7 @@ def integrate(
         if doubts @ doubts <= 1:
             at_poles = np.abs(parts[0, sixths < _POLE * np.median(sixths)]).sum()
             if max(at_ends, at_poles) > allowed:
-                raise ValueError(
+                raise OutOfRange(
                     f"{subject} is infinite, or too much of it lies at a pole or in a tail"
                 )
             return Integral(parts.sum(axis=1), x, y[0])
@@ -71,7 +72,7 @@ def integrate(
         gaps = np.add.outer(2 * cells, [1, 2]).ravel()
         new = (x[gaps - 1] + x[gaps]) / 2
         x, y = np.insert(x, gaps, new), np.insert(y, gaps, _evaluated(integrand, new), axis=1)
-    raise ValueError(
+    raise OutOfRange(
         f"{subject} does not settle on {len(x):,} points: it is infinite, or too rough"
     )
 

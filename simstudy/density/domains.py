@@ -11,12 +11,14 @@ import numpy as np
 from simstudy._numerics.adaptive import details, integrate, once_per_truth, scanned, uneven_edges
 from simstudy._numerics.arrays import Floats
 from simstudy._numerics.fourier import grid_size
+from simstudy._numerics.refusals import OutOfRange, refusing_as
 from simstudy.density.functions import SERIES, Histogram, as_density, law_of, values_at
 from simstudy.density.kernel_density import KernelEstimate
 from simstudy.density.nets import Mixture
 
-TOLERANCE = 1e-3
+Terms = Callable[[Floats, Floats, Floats], Floats]
 
+_TOLERANCE = 1e-3
 _CELLS = 2**13
 _CELLS_PER_WAVE = 16
 _MASS_SLACK = 1e-3
@@ -43,38 +45,41 @@ def domain_of(theta: Any) -> Domain:
 
 def require_mass_one(mass: float) -> None:
     if not abs(mass - 1) <= _MASS_SLACK:
-        raise ValueError(
+        raise OutOfRange(
             f"theta is no density on [0, 1]: its integral is {mass:.6g}. Give a density on "
             "the line, or one with a very narrow peak, as a SciPy distribution or as an object "
             "with pdf, rvs and ppf methods"
         )
 
 
-def integral_of(
-    integrand: Callable[[Floats, Floats, Floats], Floats], estimate: Any, theta: Any, subject: str
-) -> float:
-    """Integrate integrand(x, estimate(x), theta(x)) over the domain of theta."""
+def integral_of(terms: Terms, estimate: Any, theta: Any, loss: str) -> float:
+    """Integrate terms(x, estimate(x), theta(x)) over the domain of theta, for the loss so named."""
+    with refusing_as(loss):
+        return _integral(terms, estimate, theta)
+
+
+def _integral(terms: Terms, estimate: Any, theta: Any) -> float:
     domain, g = domain_of(theta), as_density(estimate)
     is_periodic = _is_periodic(g)
     if domain.outside > _MASS_SLACK and (
         is_periodic or (isinstance(g, Histogram) and g is not estimate)
     ):
-        raise ValueError(
+        raise OutOfRange(
             "a periodic estimate, or a vector of heights, is a density on [0, 1], but theta has "
             f"{domain.outside:.1%} of its mass elsewhere. Return a function on the line instead"
         )
 
     def rows(x: Floats) -> Floats:
         values = values_at(g, x) * ((x >= 0) & (x <= 1) if is_periodic else 1)
-        return np.array([integrand(x, values, values_at(theta, x)), values])
+        return np.array([terms(x, values, values_at(theta, x)), values])
 
     landmarks = _landmarks(g)
     # A function of unknown form may be a histogram, and then often jumps at dyadic points.
     edges = _with(domain.edges, landmarks if len(landmarks) else _around(np.arange(257) / 256))
-    total, mass = integrate(rows, edges, subject, TOLERANCE, 1e-15).totals
+    total, mass = integrate(rows, edges, "the integral", _TOLERANCE, 1e-15).totals
     if not len(landmarks) and mass < 0.9:  # The rest may lie in spikes, or far from theta.
         finer = np.interp(np.arange(16 * len(edges) - 15) / 16, np.arange(len(edges)), edges)
-        total = integrate(rows, finer, subject, TOLERANCE, 1e-15).total
+        total = integrate(rows, finer, "the integral", _TOLERANCE, 1e-15).total
     return float(total)
 
 
@@ -99,7 +104,7 @@ def _on_line(theta: Any) -> Domain:
     edges = _with(median + (upper - lower) * np.append(-_FAR[::-1], _FAR), np.concatenate(inner))
     mass, outside = _masses(theta, edges)
     if not abs(mass - 1) <= _MASS_SLACK:
-        raise ValueError(
+        raise OutOfRange(
             f"theta is no density, or has peaks too narrow to find: its integral is {mass:.6g}"
         )
     return Domain(edges, outside)

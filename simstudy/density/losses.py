@@ -13,6 +13,7 @@ from simstudy._numerics.adaptive import integrate, once_per_truth, scan_points, 
 from simstudy._numerics.arrays import Floats, padded
 from simstudy._numerics.fourier import harmonics_through, wave_numbers
 from simstudy._numerics.quadrature import midpoints
+from simstudy._numerics.refusals import OutOfRange, refusing_as
 from simstudy.density.domains import domain_of, integral_of, require_mass_one
 from simstudy.density.functionals import checked_derivative
 from simstudy.density.functions import (
@@ -62,16 +63,12 @@ def integrated_squared_error(estimate: Any, theta: Any) -> float:
         return 2 * float(np.vdot(error, error).real)
     if isinstance(g, Histogram) and isinstance(f, (*SERIES, Histogram)):
         return float(_histogram_errors(np.asarray(g.heights), f))
-    return integral_of(
-        lambda x, g, f: (g - f) ** 2, estimate, theta, "the integrated squared error"
-    )
+    return integral_of(lambda x, g, f: (g - f) ** 2, estimate, theta, "integrated_squared_error")
 
 
 def integrated_absolute_error(estimate: Any, theta: Any) -> float:
     """The integral of |estimate - theta|, which is twice the total variation distance."""
-    return integral_of(
-        lambda x, g, f: np.abs(g - f), estimate, theta, "the integrated absolute error"
-    )
+    return integral_of(lambda x, g, f: np.abs(g - f), estimate, theta, "integrated_absolute_error")
 
 
 def kullback_leibler(estimate: Any, theta: Any) -> float:
@@ -85,17 +82,19 @@ def kullback_leibler(estimate: Any, theta: Any) -> float:
             result[matters] = f[matters] * (np.log(f[matters]) - logs_at(estimate, x[matters]))
         return result
 
-    return integral_of(terms, estimate, theta, "the Kullback-Leibler divergence")
+    return integral_of(terms, estimate, theta, "kullback_leibler")
 
 
 def functional_absolute_error(estimate: float, theta: Any, *, derivative: int = 0) -> float:
     """|estimate - T|, where T is the integral of the square of theta or of its derivative."""
-    return absolute_error(estimate, functional(theta, derivative))
+    with refusing_as("functional_absolute_error"):
+        return absolute_error(estimate, functional(theta, derivative))
 
 
 def functional_squared_error(estimate: float, theta: Any, *, derivative: int = 0) -> float:
     """(estimate - T)^2, where T is the integral of the square of theta or of its derivative."""
-    return squared_error(estimate, functional(theta, derivative))
+    with refusing_as("functional_squared_error"):
+        return squared_error(estimate, functional(theta, derivative))
 
 
 def functional(theta: Any, derivative: int = 0) -> float:
@@ -113,7 +112,7 @@ def _numerical_functional(theta: Any, derivative: int) -> float:
     f, edges = as_density(theta), domain_of(theta).edges
     square = integrate(lambda x: values_at(f, x) ** 2, edges, "the integral of theta^2", 1e-5).total
     if not math.isfinite(square):
-        raise ValueError("the integral of theta^2 is not finite")
+        raise OutOfRange("the integral of theta^2 is not finite")
     if derivative == 0:
         return square
     if hasattr(theta, "ppf"):  # Put all but 2e-12 of the mass on a circle.
@@ -129,7 +128,7 @@ def _numerical_functional(theta: Any, derivative: int) -> float:
     through = FourierSeries(series)(scan_points() - 0.5 / _FOURIER_POINTS)
     is_missed = np.abs(between - through + 1 - values.mean()).max() > 1e-4 * between.max()
     if is_missed or terms[_FOURIER_POINTS // 4 :].sum() > 1e-3 * terms.sum():
-        raise ValueError(
+        raise OutOfRange(
             f"theta is too rough, or its tails too long, to integrate derivative {derivative} "
             "numerically; use a loss that knows the true value"
         )
@@ -148,7 +147,8 @@ _wave_projection = lru_cache(maxsize=16)(projection)
 
 def _histogram_errors(heights: Floats, theta: Wave | FourierSeries | Histogram) -> Floats:
     if isinstance(theta, Histogram):
-        require_mass_one(float(np.mean(theta.heights)))
+        with refusing_as("integrated_squared_error"):
+            require_mass_one(float(np.mean(theta.heights)))
     project: Any = _wave_projection if isinstance(theta, Wave) else projection
     means, remainder = project(theta, heights.shape[-1])
     errors = heights - means

@@ -11,6 +11,7 @@ from simstudy._numerics.adaptive import SCAN_POINTS, once_per_truth, scanned
 from simstudy._numerics.arrays import Floats
 from simstudy._numerics.fourier import grid_size, on_lattice
 from simstudy._numerics.parameters import whole
+from simstudy._numerics.refusals import refusing_as
 from simstudy.density.domains import domain_of
 from simstudy.density.functions import FourierSeries, Histogram, Wave, as_density, values_at
 
@@ -60,7 +61,8 @@ def checked_values(density: Any) -> Floats:
 def _checked_function(density: Any) -> Floats:
     values = scanned(lambda x: values_at(density, x))
     _require_not_negative(values)
-    domain_of(density)
+    with refusing_as("sample"):
+        domain_of(density)
     return values
 
 

@@ -26,6 +26,7 @@ from simstudy._numerics.adaptive import (
 from simstudy._numerics.arrays import Complexes, Floats, read_only
 from simstudy._numerics.fourier import averaging, delay, from_spectrum, to_spectrum
 from simstudy._numerics.quadrature import gauss_legendre
+from simstudy._numerics.refusals import OutOfRange
 
 Function = Callable[[Floats], ArrayLike]
 
@@ -178,16 +179,23 @@ def _resolving_cells(theta: Function) -> int:
     """Return a number of equal cells on which Gauss's rule sees all of theta."""
     found, cells = survey(theta), _LEAST_CELLS
 
+    def variance(count: int) -> float:
+        rule = _quadrature(theta, count)
+        return sum(weight * float(np.mean((y - found.mean) ** 2)) for _, weight, y in rule)
+
     while cells <= _MOST_CELLS:
         # The survey has seen the narrow features, and a second grid shares no alias with this one.
-        rule = _quadrature(theta, cells)
-        seen = sum(weight * np.mean((values - found.mean) ** 2) for _, weight, values in rule)
-        first, second = (_spectrum(theta, cells // 2, count) for count in (cells, 2 * cells + 1))
-        sees_all = abs(seen - found.variance) <= 0.01 * found.variance + found.rounding
-        if sees_all and np.abs(first - second).max() ** 2 <= 1e-8 * found.variance + found.rounding:
+        grids, seen = (cells, 2 * cells + 1), variance(cells)
+        first, second = (_spectrum(theta, cells // 2, count) for count in grids)
+        gaps = (
+            abs(seen - found.variance) / 1e-2,
+            abs(seen - variance(grids[1])) / 2e-4,
+            np.abs(first - second).max() ** 2 / 1e-8,
+        )
+        if max(gaps) <= found.variance + 1e8 * found.rounding:
             return cells
         cells *= 2
-    raise ValueError("theta has detail too fine for its integrals over 2^20 cells of [0, 1]")
+    raise OutOfRange("theta has detail too fine for its integrals over 2^20 cells of [0, 1]")
 
 
 def cell_means(theta: Function, cells: int) -> Floats:

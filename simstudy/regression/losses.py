@@ -15,6 +15,7 @@ from simstudy._core.declare import with_batched
 from simstudy._numerics.adaptive import once_per_truth
 from simstudy._numerics.arrays import Floats
 from simstudy._numerics.parameters import LARGEST, number, numbers, whole
+from simstudy._numerics.refusals import refusing_as
 from simstudy.regression.estimators import LocalFit
 from simstudy.regression.functions import (
     Function,
@@ -151,7 +152,8 @@ def integrated_squared_errors(
     points: int | None = None,
     interval: Any = None,
 ) -> Floats:
-    return _over_interval(estimates, theta, data, points, interval, batch=True, sup=False)
+    with refusing_as("integrated_squared_error"):
+        return _over_interval(estimates, theta, data, points, interval, batch=True, sup=False)
 
 
 def sup_errors(
@@ -162,7 +164,8 @@ def sup_errors(
     points: int | None = None,
     interval: Any = None,
 ) -> Floats:
-    return _over_interval(estimates, theta, data, points, interval, batch=True, sup=True)
+    with refusing_as("sup_error"):
+        return _over_interval(estimates, theta, data, points, interval, batch=True, sup=True)
 
 
 def _series_squared_errors(estimates: Any, theta: Function) -> Floats:
@@ -173,8 +176,9 @@ def _series_squared_errors(estimates: Any, theta: Function) -> Floats:
         )
     coefficients = np.asarray(estimates.coefficients, dtype=float)
     m = whole("the highest frequency of a series", (coefficients.shape[-1] - 1) / 2, 0)
-    errors = coefficients - fourier_coefficients(theta, m)
-    return np.vecdot(errors, errors) + energy_above(theta, m)
+    with refusing_as("series_squared_error"):
+        errors = coefficients - fourier_coefficients(theta, m)
+        return np.vecdot(errors, errors) + energy_above(theta, m)
 
 
 @with_batched(_squared_errors_at)
@@ -207,7 +211,10 @@ def integrated_squared_error(
     >>> round(integrated_squared_error(np.zeros_like, lambda x: x, interval=[0, 3]), 3)
     9.0
     """
-    return float(_over_interval(estimate, theta, data, points, interval, batch=False, sup=False))
+    with refusing_as("integrated_squared_error"):
+        return float(
+            _over_interval(estimate, theta, data, points, interval, batch=False, sup=False)
+        )
 
 
 @with_batched(sup_errors)
@@ -220,7 +227,8 @@ def sup_error(
     interval: Any = None,
 ) -> float:
     """The largest |estimate - f|, sought at the points of `integrated_squared_error`."""
-    return float(_over_interval(estimate, theta, data, points, interval, batch=False, sup=True))
+    with refusing_as("sup_error"):
+        return float(_over_interval(estimate, theta, data, points, interval, batch=False, sup=True))
 
 
 @with_batched(_series_squared_errors)

@@ -15,6 +15,7 @@ from simstudy._core.declare import batched, data_size
 from simstudy._numerics.arrays import Floats, read_only, real_array
 from simstudy._numerics.noise import normal
 from simstudy._numerics.parameters import one_of, positive, whole
+from simstudy._numerics.refusals import OutOfRange, refusing_as
 from simstudy.regression.functions import (
     Function,
     cell_means,
@@ -118,7 +119,9 @@ def white_noise(
     """The increments of dY = f dt + sigma n^(-1/2) dW over n * refine equal cells of [0, 1]."""
     cells = whole("n", n, 1) * whole("refine", refine, 1)
     scale = positive("sigma", sigma) / sqrt(n * cells)
-    return _with_noise(_cell_integrals(theta, cells), rng, _shape(size, cells), scale, "normal")
+    with refusing_as("white_noise"):
+        mean = _cell_integrals(theta, cells)
+    return _with_noise(mean, rng, _shape(size, cells), scale, "normal")
 
 
 def observed_frequencies(n: int, highest: int | None) -> int:
@@ -142,7 +145,8 @@ def gaussian_sequence(
 
     There are 2 highest + 1 coordinates, by default n or n - 1.
     """
-    mean = fourier_coefficients(theta, observed_frequencies(n, highest))
+    with refusing_as("gaussian_sequence"):
+        mean = fourier_coefficients(theta, observed_frequencies(n, highest))
     scale = positive("sigma", sigma) / sqrt(n)
     return _with_noise(mean, rng, _shape(size, len(mean)), scale, "normal")
 
@@ -208,7 +212,7 @@ def require_in_unit_interval(x: Floats, need: str, remedy: str) -> None:
     """Refuse a design that reaches beyond [0, 1] by more than rounding."""
     low, high = x.min(), x.max()
     if low < -1e-9 or high > 1 + 1e-9:
-        raise ValueError(f"{need}, but the design runs from {low:g} to {high:g}. {remedy}")
+        raise OutOfRange(f"{need}, but the design runs from {low:g} to {high:g}. {remedy}")
 
 
 def distinct_designs(x: Floats) -> Floats:

@@ -21,6 +21,7 @@ from simstudy._numerics.adaptive import (
 from simstudy._numerics.arrays import Floats, read_only
 from simstudy._numerics.fourier import grid_size
 from simstudy._numerics.quadrature import midpoints, simpson
+from simstudy._numerics.refusals import OutOfRange
 from simstudy.regression.functions import Function, survey, values_of
 
 DEFAULT_POINTS = 512
@@ -108,8 +109,8 @@ class Midpoints(NamedTuple):
                 raise self._too_coarse("the loss", np.ravel(seen)[at], np.ravel(accurate)[at])
         return np.where(gaps <= _AGREEING * seen, seen, accurate)
 
-    def _too_coarse(self, what: str, seen: float, accurate: float) -> ValueError:
-        return ValueError(
+    def _too_coarse(self, what: str, seen: float, accurate: float) -> OutOfRange:
+        return OutOfRange(
             f"points = {len(self.x)} is too coarse: {what} is {accurate:.3g}, but {seen:.3g} at "
             "those midpoints. Raise `points`, which a variable of that name sets too"
         )

@@ -26,7 +26,9 @@ def overlap(first, second, variance):
 @pytest.mark.parametrize("loss", [ISE, L1, KL, d.functional_squared_error])
 @pytest.mark.parametrize("theta", [bell(5, 1), bell(0, 1), [0.2, 0.3, 0.5]])
 def test_a_theta_without_its_mass_on_the_unit_interval_is_refused(loss, theta):
-    with pytest.raises(ValueError, match=r"no density on \[0, 1\].*SciPy"):
+    with pytest.raises(
+        ValueError, match=loss.__name__ + r": theta is no density on \[0, 1\].*SciPy"
+    ):
         loss(1.0 if loss is d.functional_squared_error else [1.0, 1.0], theta)
 
 

@@ -96,7 +96,7 @@ def test_an_infinite_integral_is_refused():
     ],
 )
 def test_points_that_are_too_coarse_are_refused(loss, estimate, theta, points):
-    with pytest.raises(ValueError, match=r"points = \d+ is too coarse"):
+    with pytest.raises(ValueError, match=loss.__name__ + r": points = \d+ is too coarse"):
         loss(estimate, theta, points=points)
 
 
@@ -120,7 +120,7 @@ def test_a_design_off_the_unit_interval_needs_an_interval(loss, data):
     def step(x):
         return np.where(x < 0, 2.0, 0.0)
 
-    with pytest.raises(ValueError, match=r"design runs from -1 to 1.*`interval`"):
+    with pytest.raises(ValueError, match=loss.__name__ + r": .* from -1 to 1.*`interval`"):
         loss(zero, step, data)
     assert loss(zero, step, data, interval=[-1, 1]) == pytest.approx(4 if loss is ISE else 2, 1e-3)
     assert loss(zero, step, data, interval=[0, 1]) == 0
