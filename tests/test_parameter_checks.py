@@ -7,7 +7,7 @@ import re
 import numpy as np
 import pytest
 
-from simstudy import density, highdim, regression
+from simstudy import bounds, density, highdim, regression, sequence
 from simstudy._core.library import FAMILIES, functions_of
 
 BUILT_INS = {
@@ -113,3 +113,24 @@ def test_a_sample_size_is_whole_whatever_its_annotation(model):
     name = next(name for name, function in BUILT_INS.items() if function is model)
     with pytest.raises(ValueError, match=r"n must be a whole number of at least 1, not 2\.5"):
         call(name, n=2.5)
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        *(sequence.SobolevEllipsoid, sequence.Ellipsoid, sequence.Cube, sequence.Sparse),
+        *(density.Nikolski, density.Lipschitz, density.LipschitzDerivative, density.Wave),
+        *(regression.Holder, highdim.SparseVectors, highdim.SparseCovariances),
+        *(highdim.BlockCovariance, bounds.assouad_gaussian, bounds.assouad_tv, bounds.fano_bound),
+        *(bounds.le_cam_tv, bounds.le_cam_chi2_squared, bounds.van_trees_cosine),
+        *(bounds.varshamov_gilbert_count, bounds.sign_mixture_log1p_chi2),
+    ],
+)
+def test_classes_and_general_bounds_name_a_bad_value(kind):
+    parameters = inspect.signature(kind).parameters
+    valid = dict.fromkeys(parameters, 1)
+    kind(**valid)
+    for name, parameter in parameters.items():
+        for value in bad_values(parameter):
+            with pytest.raises(ValueError, match=rf"(?<!\w){name}(?!\w)"):
+                kind(**valid | {name: value})

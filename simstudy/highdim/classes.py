@@ -1,9 +1,12 @@
 """The sparse parameter classes."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+
+from simstudy._numerics.parameters import number, whole
 
 # Lets a theta on the boundary pass in spite of rounding.
 _SLACK = 1 + 1e-12
@@ -19,6 +22,10 @@ class SparseVectors:
 
     s: int
     radius: float = 1.0
+
+    def __post_init__(self) -> None:
+        whole("s", self.s, 0)
+        number("radius", self.radius, 0, math.inf)
 
     def contains(self, theta: Any) -> bool:
         theta = np.asarray(theta)
@@ -42,6 +49,11 @@ class SparseCovariances:
     k: int
     variance: float = 1.0
     eigenvalue: float = 2.0
+
+    def __post_init__(self) -> None:
+        whole("k", self.k, 0)
+        number("variance", self.variance, 0, math.inf)
+        number("eigenvalue", self.eigenvalue, 0, math.inf)
 
     def contains(self, theta: Any) -> bool:
         matrix = np.asarray(theta)

@@ -1,5 +1,6 @@
 """Sets of mean vectors. Each says whether a theta lies in it, up to rounding."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simstudy._numerics.arrays import squared_norm
+from simstudy._numerics.parameters import LARGEST, number, numbers, whole
 from simstudy.sequence.vectors import as_runs, power_sum, resized
 
 _ROUNDING = 1 + 1e-9
@@ -18,6 +20,10 @@ class SobolevEllipsoid:
 
     s: float
     M: float
+
+    def __post_init__(self) -> None:
+        number("s", self.s, 0)
+        number("M", self.M, 0)
 
     def contains(self, theta: Any) -> bool:
         runs = as_runs(theta)
@@ -36,6 +42,10 @@ class Ellipsoid:
     b: ArrayLike
     M: float
 
+    def __post_init__(self) -> None:
+        numbers("b", self.b, -LARGEST)
+        number("M", self.M, 0)
+
     def contains(self, theta: Any) -> bool:
         runs, b = as_runs(theta), np.asarray(self.b, dtype=float)
         inside = squared_norm(b * resized(runs, len(b))) <= self.M * _ROUNDING
@@ -48,6 +58,9 @@ class Cube:
 
     B: float
 
+    def __post_init__(self) -> None:
+        number("B", self.B, 0, math.inf)
+
     def contains(self, theta: Any) -> bool:
         return bool(np.abs(as_runs(theta).values).max() <= self.B * _ROUNDING)
 
@@ -58,6 +71,10 @@ class Sparse:
 
     k: int
     C: float
+
+    def __post_init__(self) -> None:
+        whole("k", self.k, 0)
+        number("C", self.C, 0, math.inf)
 
     def contains(self, theta: Any) -> bool:
         runs = as_runs(theta)

@@ -118,3 +118,10 @@ def test_divergence_from_estimates_that_underflow_or_vanish():
     for estimate in (d.skeleton([50.0], net=net), d.bayes_predictive([50.0], net=net)):
         assert KL(estimate, stats.norm()) == pytest.approx(log(0.1) + 49.5, rel=1e-4)
     assert KL(d.kde([0.0], h=1, kernel="epanechnikov"), stats.norm()) == np.inf
+
+
+@pytest.mark.parametrize("within", [d.Lipschitz(1), d.LipschitzDerivative(1), d.Nikolski(1, 1)])
+def test_a_class_is_not_fooled_by_a_wave_that_its_grid_cannot_see(within):
+    assert within.contains(lambda x: 1 + np.sin(2 * pi * x) / 100)
+    with pytest.raises(ValueError, match="too fine"):
+        within.contains(lambda x: 1 + np.sin(2 * pi * 2**14 * x) / 100)
