@@ -1,5 +1,6 @@
 """The array types of the library, and the few things that every family does to an array."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,20 @@ def finite_points(points: ArrayLike) -> Floats:
     if not np.abs(array).max(initial=0) <= 1e300:
         raise ValueError("a function can be evaluated only at finite points, of size up to 1e300")
     return array
+
+
+def pointwise(function: Callable[[Floats], Any], points: Floats, name: str) -> Floats:
+    """Return a function's value at each of a vector of points. A constant may give one number."""
+    values = real_array(function(points), name)
+    # A function of several variables takes the points for one, and gives one number as well.
+    if values.shape == () and np.array_equal(values, function(points[:1]), equal_nan=True):
+        return np.full(points.shape, values)
+    if values.shape != points.shape:
+        raise ValueError(
+            f"{name} must give one value per point, but gave shape {values.shape} "
+            f"for {points.size} points"
+        )
+    return values
 
 
 def read_only(array: NDArray[Any]) -> NDArray[Any]:

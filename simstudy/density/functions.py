@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simstudy._numerics.arrays import Complexes, Floats, Indices, finite_points
+from simstudy._numerics.arrays import Complexes, Floats, Indices, finite_points, pointwise
 from simstudy._numerics.fourier import averaging, grid_size, on_lattice, wave_numbers
 from simstudy._numerics.parameters import number, whole
 
@@ -104,13 +104,7 @@ def logs_at(density: Any, points: Floats) -> Floats:
 
 def values_at(density: Any, points: Floats) -> Floats:
     """Evaluate a density in any of its forms at a vector of points."""
-    values = np.asarray(as_density(density)(points), dtype=float)
-    if values.shape not in (points.shape, ()):
-        raise ValueError(
-            f"a density must give one value per point, but gave shape {values.shape} "
-            f"for {points.size} points"
-        )
-    return np.broadcast_to(values, points.shape)
+    return pointwise(as_density(density), points, "a density")
 
 
 def cell_of(x: Floats, cells: int) -> Indices:

@@ -23,7 +23,7 @@ from simstudy._numerics.adaptive import (
     scanned,
     uneven_edges,
 )
-from simstudy._numerics.arrays import Complexes, Floats, read_only
+from simstudy._numerics.arrays import Complexes, Floats, pointwise, read_only
 from simstudy._numerics.fourier import averaging, delay, from_spectrum, to_spectrum
 from simstudy._numerics.quadrature import gauss_legendre
 from simstudy._numerics.refusals import OutOfRange
@@ -113,12 +113,10 @@ def values_of(theta: Function, x: Floats) -> Floats:
     """Return theta(x), having checked that it is one finite number per point."""
     if not callable(theta):
         raise ValueError(f"a regression function must be callable, not a {type(theta).__name__}")
-    values = np.asarray(theta(x.ravel()), dtype=float)
-    if values.shape not in ((x.size,), ()):
-        raise ValueError(f"theta gave shape {values.shape} for {x.size} points")
+    values = pointwise(theta, x.ravel(), "theta")
     if not np.isfinite(values).all():
         raise ValueError("theta is not finite at every point")
-    return values.reshape(x.shape) if values.ndim else np.full(x.shape, values)
+    return values.reshape(x.shape)
 
 
 def kept(compute: Callable[..., Floats]) -> Callable[..., Floats]:

@@ -22,7 +22,7 @@ from simstudy.regression.losses import (
     absolute_error_at,
     features_of,
     integrated_squared_error,
-    require_unit_design,
+    require_covered,
     squared_error_at,
     value_at,
 )
@@ -103,7 +103,7 @@ def _errors(
         grid = Midpoints(theta, points, features_of(smoother))
         at, truth = grid.x, grid.truth
         if design is not None:
-            require_unit_design({"x": read_design(design)})
+            require_covered(read_design(design))
     else:
         at, truth = np.array([x0], dtype=float), value_at(theta, x0)
 

@@ -15,7 +15,7 @@ from simstudy._core.declare import with_batched
 from simstudy._numerics.adaptive import once_per_truth
 from simstudy._numerics.arrays import Floats
 from simstudy._numerics.parameters import LARGEST, number, numbers, whole
-from simstudy._numerics.refusals import refusing_as
+from simstudy._numerics.refusals import OutOfRange, refusing_as
 from simstudy.regression.estimators import LocalFit
 from simstudy.regression.functions import (
     Function,
@@ -73,19 +73,25 @@ def features_of(estimate: Any) -> float | None:
     )
 
 
-def require_unit_design(data: Any) -> None:
-    """Refuse to score [0, 1] alone if the data show a design that reaches beyond it."""
-    if isinstance(data, tuple | list) and len(data) >= 2 and np.ndim(data[1]):
-        x = data[0]
+def _design_of(data: Any) -> Any:
+    """Return the x of data that show one: a pair (x, y), or fields or columns of those names."""
+    if isinstance(data, tuple | list) and len(data) in (2, 3) and np.ndim(data[1]):
+        x, y = data[:2]
     elif hasattr(data, "keys"):
-        x = next((data[key] for key in ("x", "X") if key in data), None)
+        x, y = (next((data[key] for key in keys if key in data), None) for keys in ("xX", "yY"))
     else:
-        x = getattr(data, "x", None)
+        x, y = getattr(data, "x", None), getattr(data, "y", None)
     x = np.asarray(x)
-    if x.ndim and x.size and x.dtype.kind in "iuf":
-        require_in_unit_interval(
-            distinct_designs(x), "the loss covers [0, 1]", "Give the loss the `interval` to cover"
-        )
+    if not (x.ndim and x.size and x.dtype.kind in "iuf"):
+        return None
+    if x.ndim > np.ndim(y) > 0 and x.shape[-1] > 1:
+        raise OutOfRange(f"the loss is for one variable, but the design has {x.shape[-1]}")
+    return distinct_designs(x)
+
+
+def require_covered(design: Floats) -> None:
+    """Refuse to score [0, 1] alone if the design reaches beyond it."""
+    require_in_unit_interval(design, "the loss covers [0, 1]", "Give it the `interval` to cover")
 
 
 def _over_interval(
@@ -129,8 +135,10 @@ def _over_interval(
 
 def _checked_interval(interval: Any, data: Any) -> tuple[float, float]:
     """Return the start and the length of the interval that a loss covers."""
+    design = _design_of(data)
     if interval is None:
-        require_unit_design(data)
+        if design is not None:
+            require_covered(design)
         return 0.0, 1.0
     ends = numbers("interval", interval, -LARGEST)
     if ends.shape != (2,) or ends[0] >= ends[1]:

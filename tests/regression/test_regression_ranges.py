@@ -126,6 +126,14 @@ def test_a_design_off_the_unit_interval_needs_an_interval(loss, data):
     assert loss(zero, step, data, interval=[0, 1]) == 0
 
 
+def test_a_function_of_several_variables_is_refused():
+    with pytest.raises(ValueError, match="for one variable, but the design has 2"):
+        ISE(zero, np.sin, (np.full((5, 2), 0.5), np.zeros(5)))
+    with pytest.raises(ValueError, match="one value per point"):
+        ISE(zero, lambda x: np.sum(x**2, axis=-1))
+    assert ISE(zero, lambda x: 3) == 9
+
+
 def test_a_projection_and_an_exact_risk_refuse_such_a_design():
     with pytest.raises(ValueError, match=r"projection needs x in \[0, 1\]"):
         r.projection((X, X), m=2)
