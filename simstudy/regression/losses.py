@@ -210,11 +210,11 @@ def integrated_squared_error(
     points: int | None = None,
     interval: Any = None,
 ) -> float:
-    """The integral of (estimate - f)^2 over [0, 1], or over `interval`, to about 0.2%.
+    """The integral of (estimate - f)^2 over [0, 1], or over `interval`.
 
     It starts from the midpoints of `points` equal cells, by default 512, and adds points where
-    those do not suffice. It refuses a `points` that is far too coarse, and without `interval`,
-    `data` whose design reaches beyond [0, 1].
+    those do not suffice. It is right to about 0.2%, or 1% for a rough estimate. It refuses a
+    `points` that is far too coarse, and without `interval`, a design that reaches beyond [0, 1].
 
     >>> round(integrated_squared_error(np.zeros_like, lambda x: x, interval=[0, 3]), 3)
     9.0

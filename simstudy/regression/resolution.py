@@ -26,7 +26,9 @@ from simstudy.regression.functions import Function, survey, values_of
 
 DEFAULT_POINTS = 512
 
-_TOLERANCE = 2e-3
+# Where the midpoints give about the same, only the estimate's noise is left. Its error averages out
+# over the replicates, and a tight tolerance would take ten times as long for nearest neighbours.
+_TIGHT, _LOOSE, _SUSPECT = 2e-3, 1e-2, 0.25
 _AGREEING = 1e-3
 _TOO_COARSE = 0.05
 _FEW_POINTS = 256  # More may miss a rough estimate by chance in one replicate, and not on average.
@@ -64,12 +66,19 @@ class Midpoints(NamedTuple):
         If `features` is known, leading axes of the values may be replicates.
         """
         means = at_midpoints.mean(axis=-1)
-        are_right = self._suffice(means)
+        # Whether the midpoints follow theta closely, on the scale of each replicate's error.
+        follow = _seen(self.theta, len(self.x)).unseen <= _AGREEING * means
+        needed = max(_FEW_POINTS, _POINTS_PER_FEATURE * (self.features or 0))
+        are_right = follow & (self.features is not None and len(self.x) >= needed)
         if are_right.all() or not np.isfinite(means).all():
             return means
+        edges = self._edges(needed / 2, detailed=not follow.all())
         if self.features is None:
-            return self._settled(means, self._adapt(squares).total)
-        x, weights = simpson(self._edges())
+            total = self._adapt(squares, edges, _LOOSE if follow else _TIGHT).total
+            if follow and abs(total - means) > _SUSPECT * total:
+                total = self._adapt(squares, edges, _TIGHT).total
+            return self._settled(means, total)
+        x, weights = simpson(edges)
         parts = (squares(x[some]) @ weights[some] for some in _slices(len(x), means.size))
         return self._settled(means, np.where(are_right, means, sum(parts)))
 
@@ -78,28 +87,22 @@ class Midpoints(NamedTuple):
         seen = at_midpoints.max(axis=-1)
         if not np.isfinite(seen).all():
             return seen
+        edges = self._edges(_POINTS_PER_FEATURE * (self.features or 0), detailed=True)
         if self.features is None:
-            tops = [largest(squares, self._adapt(squares))]
+            tops = [largest(squares, self._adapt(squares, edges, _TIGHT))]
         else:
-            x, _ = simpson(self._edges())
+            x, _ = simpson(edges)
             tops = [squares(x[some]).max(axis=-1) for some in _slices(len(x), seen.size)]
         return self._settled(np.sqrt(seen), np.sqrt(np.max([seen, *tops], axis=0)))
 
-    def _suffice(self, means: Floats) -> Any:
-        count = len(self.x)
-        if self.features is None or count < max(_FEW_POINTS, _POINTS_PER_FEATURE * self.features):
-            return np.False_
-        return _seen(self.theta, count).unseen <= _AGREEING * means
-
-    def _edges(self) -> Floats:
+    def _edges(self, cells: float, *, detailed: bool) -> Floats:
         if self.given is not None:
             self.require_theta_resolved()
-        cells = max(len(self.x) // 2, _FEW_POINTS, _POINTS_PER_FEATURE * (self.features or 0))
-        return np.union1d(uneven_edges(grid_size(cells)), survey(self.theta).details)
+        edges = uneven_edges(grid_size(max(len(self.x) // 2, _FEW_POINTS, cells)))
+        return np.union1d(edges, survey(self.theta).details) if detailed else edges
 
-    def _adapt(self, squares: Integrand) -> Integral:
-        floor = survey(self.theta).rounding
-        return integrate(squares, self._edges(), "the squared error's integral", _TOLERANCE, floor)
+    def _adapt(self, squares: Integrand, edges: Floats, tolerance: float) -> Integral:
+        return integrate(squares, edges, "the integral", tolerance, survey(self.theta).rounding)
 
     def _settled(self, seen: Any, accurate: Any) -> Floats:
         gaps = np.abs(seen - accurate)
