@@ -1,3 +1,3 @@
-from simstudy._cli.main import main
+from simstudy._cli.main import start
 
-raise SystemExit(main())
+raise SystemExit(start())

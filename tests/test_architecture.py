@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import simstudy
-from simstudy._core.library import FAMILIES, source_files
+from simstudy._core.library import FAMILIES, code_of
 
 PACKAGE = Path(simstudy.__file__).parent
 LIBRARY = {*FAMILIES, "bounds", "losses", "_numerics"}
@@ -75,8 +75,14 @@ def test_no_two_classes_share_a_name():
     assert [name for name, count in names.items() if count > 1] == []
 
 
-def test_an_edit_to_any_part_of_the_library_voids_the_results_of_built_ins():
-    assert {part_of(file) for file in source_files(True)} == LIBRARY
+def test_a_family_stands_for_its_code_and_what_it_imports_but_for_no_prose():
+    code = code_of("sequence")
+    assert all(f"def {name}(" in code for name in ("hard_threshold", "squared_error", "by_label"))
+    assert "def normal(" in code
+    assert "def kde(" not in code
+    assert "def normal(" not in code_of("measures")
+    assert "Morris" not in code_of("measures")
+    assert "# A comparison" not in code_of("measures")
 
 
 def test_an_import_inside_a_function_is_seen():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import platform
 import shlex
 import shutil
@@ -12,12 +13,16 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from time import monotonic
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from simstudy import __version__
+from simstudy._api.folders import read_json, replaceable
 from simstudy._core.errors import StudyError
 from simstudy._core.study import Study
 from simstudy._report.files import write_atomically
+
+if TYPE_CHECKING:
+    from simstudy._api.running import Request
 
 FILE_NAME = "manifest.json"
 
@@ -25,8 +30,8 @@ _REFRESH_SECONDS = 2.0
 
 
 class Manifest:
-    def __init__(self, folder: Path, study: Study, command: list[str] | None) -> None:
-        """`command` has the arguments of `simstudy run` that decide the results."""
+    def __init__(self, folder: Path, study: Study, request: Request) -> None:
+        command, file = request.arguments(), request.file
         self._folder, self._began, self._written = folder, monotonic(), monotonic()
         self._aside = folder / ".last-run"
         self._moved: list[Path] = []
@@ -36,6 +41,9 @@ class Manifest:
             "study": study.name,
             "command": command and shlex.join(["simstudy", "run", *command]),
             "arguments": command,
+            "config_file": file and _from(folder, file),
+            "is_changed": bool(request.changes) or not (request.shortcuts and request.exact),
+            "only": request.only,
             "directory": str(Path.cwd()),
             "seed": study.seed,
             "config": study.config,
@@ -49,7 +57,7 @@ class Manifest:
     def begin(self, stored: int) -> None:
         """Move the last run's tables and figures out of sight, lest they be taken for ours."""
         self._aside.mkdir(exist_ok=True)
-        for path in [*written_by_last_run(self._folder), self._folder / FILE_NAME]:
+        for path in [*replaceable(self._folder), self._folder / FILE_NAME]:
             with suppress(OSError):  # One that is open elsewhere is reported when it is replaced.
                 self._moved.append(path.replace(self._aside / path.name))
         self.update(losses_stored=stored)
@@ -76,30 +84,36 @@ class Manifest:
         _write(self._folder, self.fields)
 
 
+def _from(folder: Path, file: Path) -> str:
+    """A relative path survives a move of the project. Windows has none between drives."""
+    with suppress(ValueError):
+        return os.path.relpath(file.resolve(), folder.resolve())
+    return str(file.resolve())
+
+
 def _write(folder: Path, fields: dict[str, Any]) -> None:
     write_atomically(folder / FILE_NAME, json.dumps(fields, indent=2) + "\n")
 
 
-def _read(folder: Path) -> dict[str, Any]:
-    try:
-        return dict(json.loads((folder / FILE_NAME).read_bytes()))
-    except (OSError, ValueError, TypeError):
-        return {}
-
-
 def refuse_foreign(folder: Path) -> None:
-    """Another program's manifest must not be replaced, nor the files that it lists."""
-    if (folder / FILE_NAME).exists() and "simstudy" not in str(_read(folder).get("versions")):
+    """Another program's manifest must not be replaced."""
+    path = folder / FILE_NAME
+    if path.exists() and "simstudy" not in str(read_json(path).get("versions")):
         cause = "simstudy did not write this file. Move it, or choose another folder with --out."
-        raise StudyError(folder / FILE_NAME, cause)
+        raise StudyError(path, cause)
 
 
-def written_by_last_run(folder: Path) -> list[Path]:
-    return [folder / Path(name).name for name in _read(folder).get("outputs", [])]
+def refuse_namesake(folder: Path, config: Path) -> None:
+    """Two configs of one name have the same default folder."""
+    other = read_json(folder / FILE_NAME).get("config_file")
+    if other and (folder / other).is_file() and not (folder / other).samefile(config):
+        raise StudyError(
+            folder,
+            f"this folder holds the results of {os.path.relpath(folder / other)}. Choose another "
+            "with --out.",
+        )
 
 
-def add_outputs(folder: Path, paths: Iterable[Path]) -> None:
-    """List files that were drawn later, so that the next run does not leave them stale."""
-    fields = _read(folder) or {"versions": {"simstudy": __version__}}
-    names = sorted({*fields.get("outputs", []), *(path.name for path in paths)})
-    _write(folder, fields | {"outputs": names})
+def list_outputs(folder: Path, paths: Iterable[Path]) -> None:
+    if fields := read_json(folder / FILE_NAME):
+        _write(folder, fields | {"outputs": [path.name for path in paths]})

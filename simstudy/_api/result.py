@@ -3,21 +3,17 @@
 from __future__ import annotations
 
 import html
-import json
-import shutil
 from collections.abc import Mapping
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from simstudy._api import manifest
 from simstudy._api.running import Request
 from simstudy._core.errors import StudyError, suggest
 from simstudy._core.records import Risk, RunRecords
 from simstudy._core.study import show, show_values
 from simstudy._report import csv_tables
-from simstudy._report.files import write_atomically
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -114,33 +110,9 @@ class Result:
 
     def save(self, folder: str | PathLike[str], *, overwrite: bool = False) -> Result:
         """Write the store, the tables, the figures and the page to a folder, and open them."""
-        from simstudy._engine.store.database import FILE_NAME, locked
-        from simstudy._engine.store.replicates import open_store
-        from simstudy._report.publish import write_report
+        from simstudy._api.publishing import save
 
-        target = Path(folder)
-        described: dict[str, Any] = self.records.manifest | {"outputs": []}
-        with locked(target):
-            if not target.samefile(self.folder):
-                if (target / FILE_NAME).exists() and not overwrite:
-                    raise StudyError(
-                        target,
-                        "this folder holds a run. Replace it with overwrite=True, or add to it "
-                        "with simstudy.run(..., out=...).",
-                    )
-                shutil.copyfile(self.folder / FILE_NAME, target / f".{FILE_NAME}.partial")
-                (target / f".{FILE_NAME}.partial").replace(target / FILE_NAME)
-            with open_store(target / FILE_NAME) as store:
-                # The store may hold later runs, and `load` must find the one that the files show.
-                plain = self.records.to_plain()
-                if any(store.runs.results()[table] != plain[table] for table in ("risks", "rates")):
-                    used = [(row.sample, row.estimates) for row in self.records.risks]
-                    store.runs.finish(plain, {key for keys in used for key in keys})
-            for stale in manifest.written_by_last_run(target):
-                stale.unlink(missing_ok=True)
-            write_atomically(target / manifest.FILE_NAME, json.dumps(described))
-            outputs = csv_tables.write_tables(self.records, target)
-            manifest.add_outputs(target, [*outputs, *write_report(self.records, target)])
+        save(self.records, self.folder, target := Path(folder), overwrite=overwrite)
         return Result(self.records, target, self._request)
 
     def replay(

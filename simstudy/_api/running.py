@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import sys
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
@@ -10,15 +12,20 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from simstudy._api.folders import refuse_others_files
+from simstudy._api.manifest import Manifest, refuse_foreign, refuse_namesake
 from simstudy._core.errors import StudyError
+from simstudy._core.findings import Findings
 from simstudy._core.records import RunRecords
 from simstudy._core.study import Study
-from simstudy._report.csv_tables import vanishing_labels_warning, write_tables
+from simstudy._report.csv_tables import vanishing_labels_warning
+from simstudy._usercode.watch import WATCH
 from simstudy.config import Config, locate, open_study
 
 if TYPE_CHECKING:
     from simstudy._engine.dispatch.pools import Pool
     from simstudy._engine.plan.ledger import Ledger
+    from simstudy._engine.work import RunContext
 
 
 @dataclass(frozen=True)
@@ -33,6 +40,10 @@ class Request:
     jobs: int | None = None
     dask: str | None = None
     retry_failed: bool = False
+
+    @property
+    def file(self) -> Path | None:
+        return None if isinstance(self.config, Mapping) else locate(self.config)
 
     def arguments(self) -> list[str] | None:
         """Return the same request as arguments of a command. A dict has none."""
@@ -53,18 +64,19 @@ class Request:
                 print(f"warning: {warning}", file=sys.stderr)
             yield study
 
-    def pool(self, study: Study) -> Pool:
+    def pool(self, study: Study, context: RunContext) -> Pool:
         from simstudy._engine.dispatch.pools import LocalWorkers, ThisProcess
 
         if self.dask:
             from simstudy._engine.dispatch.cluster import Cluster
 
-            return Cluster(self.dask, study)
-        return ThisProcess() if self.jobs == 1 else LocalWorkers(self.jobs)
+            return Cluster(self.dask, study, context)
+        return ThisProcess(context) if self.jobs == 1 else LocalWorkers(self.jobs, context)
 
 
 def default_folder(config: str | PathLike[str]) -> Path:
-    return Path("runs", locate(config).stem)
+    refuse_namesake(folder := Path("runs", locate(config).stem), locate(config))
+    return folder
 
 
 def folder_of(run: str) -> Path:
@@ -89,55 +101,66 @@ def _as_yaml(value: Any) -> str:
 
 
 def run(request: Request, folder: Path, *, report: bool, progress: bool) -> RunRecords:
-    with request.study() as study, ExitStack() as stack:
+    with ExitStack() as stack:
+        began, output = time.time_ns(), os.path.abspath(folder)
+        with WATCH.watching(began, output):
+            study = stack.enter_context(request.study())
         # NumPy and the engine are imported only now, so that a bad config is reported at once.
         from simstudy._analysis.tables import analyse
-        from simstudy._api.manifest import Manifest, refuse_foreign
-        from simstudy._engine.plan.ledger import Ledger
+        from simstudy._api.publishing import publish
         from simstudy._engine.plan.routes import Options
         from simstudy._engine.rounds import Engine, Progress
         from simstudy._engine.store.database import FILE_NAME, locked
         from simstudy._engine.store.replicates import open_store
+        from simstudy._engine.trust.guard import Guard
+        from simstudy._engine.work import RunContext
         from simstudy._report.progress import ProgressDisplay
+        from simstudy._usercode.process import ProcessSettings, usual_settings
 
+        context = RunContext(began, output, ProcessSettings.here())
+        stack.enter_context(usual_settings())
         refuse_foreign(folder)
+        refuse_others_files(folder)
         stack.enter_context(locked(folder))
         store = stack.enter_context(open_store(folder / FILE_NAME, create=True))
         store.prepare_to_write()
-        pool = stack.enter_context(closing(request.pool(study)))
-        ledger, before = Ledger(store, retry_failed=request.retry_failed), store.count()
-        manifest = Manifest(folder, study, request.arguments())
+        before, manifest = store.count(), Manifest(folder, study, request)
+        options, workers = Options(request.shortcuts, request.exact), 0
 
         def notify(state: Progress) -> None:
+            nonlocal workers
+            workers = state.workers
             manifest.refresh(before + state.losses)
             if progress:
                 display.update(state.losses, state.workers, state.seconds_left)
 
-        engine = Engine(study, ledger, Options(request.shortcuts, request.exact), pool, notify)
-        store.runs.begin()
-        manifest.begin(before)
-        try:
-            with closing(ProgressDisplay()) as display:
-                findings = engine.run()
-        except BaseException as error:
-            if isinstance(error, StudyError) and not ledger.computed:
-                store.runs.withdraw()
-                manifest.withdraw()
-            else:
-                manifest.update(losses_stored=store.count())
-            raise
-        manifest.update(losses_stored=store.count(), workers=engine.workers, **_reuse(ledger))
+        def attempt(ledger: Ledger) -> Findings:
+            return Engine(study, ledger, options, pool, notify, guard).run()
+
+        with (
+            closing(request.pool(study, context)) as pool,
+            closing(Guard(study, store, pool, context, WATCH.news())) as guard,
+            closing(ProgressDisplay()) as display,
+        ):
+            store.runs.begin()
+            manifest.begin(before)
+            try:
+                findings = guard.run(attempt, retry_failed=request.retry_failed)
+            except BaseException as error:
+                if isinstance(error, StudyError) and not guard.ledger.computed:
+                    store.runs.withdraw()
+                    manifest.withdraw()
+                else:
+                    manifest.update(losses_stored=store.count())
+                raise
+        ledger = guard.ledger
+        manifest.update(losses_stored=store.count(), workers=workers, **_reuse(ledger))
         results = analyse(study, findings)
+        results.alarms, results.checked = guard.alarms, guard.summary
         results.warnings = dict(store.warnings(ledger.used).most_common())
         results.manifest = manifest.fields | {"status": "finished"}
-        store.runs.finish(results.to_plain(), [*ledger.used, *ledger.used_estimates])
-        outputs = write_tables(results, folder)
-        if report:
-            from simstudy._report.publish import write_report
-
-            manifest.update(outputs=[path.name for path in outputs])
-            outputs += write_report(results, folder)
-        manifest.finish(outputs)
+        store.runs.finish(results.to_plain(), ledger.keys_used())
+        manifest.finish(publish(results, folder, report=report))
         results.manifest = manifest.fields
         return results
 

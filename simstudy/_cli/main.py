@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import importlib
+import io
 import os
 import signal
 import sys
@@ -12,11 +13,21 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from simstudy import __version__
+from simstudy._core import HASH_SEED
 from simstudy._core.errors import StudyError
 
 
 class _Stopped(BaseException):
     pass
+
+
+def start() -> int:
+    """Run as a program. Python fixes the order of sets when it starts, so it is started again."""
+    if os.name == "posix" and not HASH_SEED.items() <= os.environ.items():
+        os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | HASH_SEED)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A label may hold what the terminal cannot show.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    return main()
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -141,7 +152,7 @@ def _parser() -> argparse.ArgumentParser:
         help="the Nth finished run (default: the latest)",
     )
 
-    command("prune", "delete the stored results that the latest run did not use", stored)
+    command("prune", "delete the stored results that later runs have replaced", stored)
 
     add = command("gallery", "run every shipped study with --strict, and write an index", workers)
     add("--out", type=Path, default=Path("runs"), metavar="DIR", help="default: runs")

@@ -2,6 +2,7 @@
 
 import importlib
 import pkgutil
+import re
 from pathlib import Path
 
 from simstudy._core.declare import AnyFunction
@@ -12,6 +13,11 @@ _PACKAGE = Path(__file__).parents[1]
 PUBLIC = tuple(m.name for m in pkgutil.iter_modules([str(_PACKAGE)]) if m.name[0] != "_")
 FAMILIES = tuple(name for name in PUBLIC if name not in ("bounds", "config", "losses"))
 LOSSES = ("squared_error", "absolute_error")
+
+_COMPUTING = "|".join([*FAMILIES, "bounds", "losses", "_numerics", "_core.fields"])
+_LONG_STRING = r'"""[\s\S]*?"""'
+_STRINGS = "|".join([_LONG_STRING, *(rf"{q}(?:\\.|[^{q}\\\n])*{q}" for q in "'\"")])
+_STRING_OR_PROSE = re.compile(rf"^ *r?{_LONG_STRING}|(?P<string>{_STRINGS})|#.*", re.MULTILINE)
 
 
 def shipped_studies() -> dict[str, Path]:
@@ -40,12 +46,18 @@ def find(name: str) -> AnyFunction | None:
     return functions_of(family).get(name) if family in ("", *FAMILIES) else None
 
 
-def source_files(with_families: bool) -> list[Path]:
-    """Return the files that decide what the general losses compute, or all the built-ins."""
-    folders = [_PACKAGE / name for name in (*FAMILIES, "bounds", "_numerics") if with_families]
-    modules = [_PACKAGE / name for name in ("losses.py", "measures.py")]
-    return modules + sorted(path for folder in folders for path in folder.rglob("*.py"))
+def code_of(part: str) -> str:
+    """Return the code of a part of the library and of all that it imports, without its prose."""
+    texts, waiting = {}, [part]
+    while waiting:
+        if (name := waiting.pop()) not in texts:
+            path = _PACKAGE.joinpath(*name.split("."))
+            files = sorted(path.rglob("*.py")) if path.is_dir() else [path.with_suffix(".py")]
+            texts[name] = _without_prose("".join(file.read_text("utf-8") for file in files))
+            waiting += re.findall(rf"simstudy(?:\.| import )({_COMPUTING})\b", texts[name])
+    return "".join(text for _, text in sorted(texts.items()))
 
 
-def is_in_family(module: str) -> bool:
-    return "".join(module.split(".")[1:2]) not in ("", "_core", "losses", "measures")
+def _without_prose(text: str) -> str:
+    bare = _STRING_OR_PROSE.sub(lambda found: found["string"] or "", text)
+    return "\n".join(filter(None, map(str.rstrip, bare.splitlines())))

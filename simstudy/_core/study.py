@@ -123,12 +123,18 @@ class Call:
     within: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)  # The axes of its curve.
     is_repeatable: bool = True
 
-    @cached_property
+    @property
     def key(self) -> str:
-        """Equal keys mean the same code with the same arguments."""
-        steps = "".join(f"; {name}={step.key}" for name, step in sorted(self.steps.items()))
-        curve = repr(dict(self.within)) if self.within else ""
-        return f"{self.function.key}{sorted(self.arguments.items())!r}{steps}{curve}"
+        """Equal keys mean the same code, inputs and arguments. A check may renew a function's."""
+        key = self.function.key + self._of_arguments
+        return (
+            key + digest([(n, s.key) for n, s in sorted(self.steps.items())]) if self.steps else key
+        )
+
+    @cached_property
+    def _of_arguments(self) -> str:
+        text = repr(sorted(self.arguments.items())) + (repr(self.within) if self.within else "")
+        return text if len(text) < 200 else digest(text)
 
     @cached_property
     def chain(self) -> list[Call]:
@@ -163,7 +169,7 @@ class Step:
     label: str
     call: Call
 
-    @cached_property
+    @property
     def key(self) -> str:
         return digest(self.label, self.call.key)
 
@@ -312,4 +318,5 @@ class Study:
     files: tuple[DataFile, ...]
     functions: tuple[Function, ...]  # All that the config names.
     folder: Path  # Where the config is.
+    unwatched: tuple[str, ...]  # Files beside it, and environment variables.
     sources: Mapping[str, str]  # The text of the user's Python files, by module.

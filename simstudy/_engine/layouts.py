@@ -21,7 +21,7 @@ FindClass = Callable[[str, str], Any]
 
 _DEEPEST = 5
 _LONGEST_TEXT = 100
-_LARGEST_WHOLE = 2**53
+LARGEST_WHOLE = 2**53
 _PYTHON_NUMBERS = {"float": float, "int": int, "bool": bool}
 
 
@@ -86,7 +86,7 @@ class _Flattener:
     def of(self, value: Any, depth: int) -> Layout:
         kind = type(value)
         if kind in SCALARS or kind is int:
-            if len(self.numbers) == self._most or (kind is int and abs(value) > _LARGEST_WHOLE):
+            if len(self.numbers) == self._most or (kind is int and abs(value) > LARGEST_WHOLE):
                 return NOTHING
             self.numbers.append(value)
             return SCALARS.get(kind) or Layout("number", ("int",))
@@ -122,7 +122,7 @@ class _Flattener:
             return NOTHING
         is_by_column = not array.flags.c_contiguous and array.copy("K").flags.fnc
         numbers = array.ravel().tolist()
-        if kind in "iu" and max(map(abs, numbers), default=0) > _LARGEST_WHOLE:
+        if kind in "iu" and max(map(abs, numbers), default=0) > LARGEST_WHOLE:
             return NOTHING
         self.numbers += numbers
         if isinstance(value, np.generic):

@@ -13,7 +13,7 @@ from simstudy._engine.execute.worker import run_task
 from simstudy._engine.plan.ledger import Ledger, Pending
 from simstudy._engine.plan.routes import Options, Routes
 from simstudy._engine.store.replicates import open_store
-from simstudy._usercode.sources import keeping_global_generators
+from simstudy._usercode.importing import keeping_global_generators
 
 
 def replay(

@@ -14,6 +14,7 @@ from simstudy._engine.dispatch.schedule import Scheduler
 from simstudy._engine.plan.ledger import Ledger, Pending
 from simstudy._engine.plan.planners import Planner
 from simstudy._engine.plan.routes import Options
+from simstudy._engine.trust.guard import Guard
 from simstudy._engine.work import Done
 
 
@@ -34,7 +35,9 @@ class Engine:
         options: Options,
         pool: Pool,
         notify: Callable[[Progress], None] = lambda progress: None,
+        guard: Guard | None = None,
     ) -> None:
+        self._guard = guard
         self.planner, self.scheduler = Planner(study, ledger, options), Scheduler(ledger)
         self._ledger, self._pool, self._notify = ledger, pool, notify
         self._files, self.workers = study.files, 0
@@ -50,6 +53,8 @@ class Engine:
                     self.round()
                 self._ledger.wanted.clear()  # More may join them, on the same data.
             else:
+                if self._guard:
+                    self._guard.before_simulating()
                 self._ledger.align_wishes()
                 while self.round():
                     pass
@@ -66,14 +71,17 @@ class Engine:
         try:
             self._pool.run(tasks, self._receive)
         except WorkerDied as death:
-            local = self._pool if isinstance(self._pool, LocalWorkers) else LocalWorkers(1)
-            Isolation(local, self._ledger, self._receive).run(death.suspects)
+            is_local = isinstance(self._pool, LocalWorkers)
+            alone = self._guard.new_process if self._guard and not is_local else self._pool
+            Isolation(alone, self._ledger, self._receive).run(death.suspects)
         return True
 
     def _receive(self, done: Done) -> None:
         for file in self._files:
             if file.path.exists() and file.path.stat().st_mtime_ns != file.modified:
                 raise StudyError(file.path, "this file changed during the run; run it again.")
+        if self._guard:
+            self._guard.notice(done)
         self._ledger.record(done)
         if done.refusal:
             raise done.refusal

@@ -11,8 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simstudy._core.findings import Failure
-from simstudy._core.study import Call, Estimand, Point, digest, show_values
+from simstudy._core.study import Call, Estimand, Point, Step, digest, show_values
 from simstudy._engine.kept import KeptEstimates
+from simstudy._usercode.process import ProcessSettings
+from simstudy._usercode.watch import Reading
 
 # Raise the first number with any change that alters the losses drawn from a given seed.
 VERSIONS = (2, np.__version__)
@@ -22,6 +24,12 @@ CRASH = Failure(
 )
 
 Losses = NDArray[np.float64]
+Sketch = list[tuple[float, float]]  # A few numbers of a value, each with its scale.
+Sketches = dict[str, Sketch]  # By the role of the function that gave the value.
+
+
+def role_of(step: Step) -> str:
+    return f"the step {step.label}"
 
 
 @lru_cache(maxsize=1024)
@@ -103,16 +111,26 @@ class LossSample:
         """Whether its loss needs more of a replicate than theta and the estimate."""
         return "data" in self.loss.wants or bool(self.loss.steps)
 
-    @property
+    @cached_property
     def calls(self) -> dict[str, Call]:
         """Everything that it rests on, by its role, in the order of the chain."""
         steps = [s for c in (*self.estimator.chain, *self.loss.chain) for s in c.steps.values()]
         calls = {"theta": self.source.theta, "the model": self.source.model}
-        calls |= {f"the step {step.label}": step.call for step in steps}
+        calls |= {role_of(step): step.call for step in steps}
         calls["the estimator"] = self.estimator
         if self.estimand and self.estimand.call:
             calls["the estimand"] = self.estimand.call
+        if self.shortcut:
+            calls["the shortcut"] = self.shortcut.call
         return calls | {"the loss": self.loss}
+
+    @property
+    def users_calls(self) -> dict[str, Call]:
+        """Those of the user's own functions that run for it."""
+        skipped = ("the model", "the estimator") if self.shortcut else ()
+        return {
+            r: c for r, c in self.calls.items() if not c.function.is_builtin and r not in skipped
+        }
 
     @cached_property
     def cost_key(self) -> tuple[Any, ...]:
@@ -134,9 +152,10 @@ class LossSample:
         parts: dict[str, Any] = {"the version of NumPy or simstudy": VERSIONS}
         parts["the seed"] = self.source.stream
         for role, call in self.calls.items():
-            parts[f"the code of {role}"] = call.function.fingerprint.digest
+            parts[f"the code of {role}"] = code = call.function.fingerprint.digest
+            parts[f"an input of {role}"] = call.function.key != code and call.function.key
             parts[f"a parameter of {role}"] = sorted(call.arguments.items())
-        parts["the shortcut"] = self.shortcut and self.shortcut.call.function.fingerprint.digest
+        parts["the route"] = self.shortcut is None
         return {name: digest(part)[:8] for name, part in parts.items()}
 
 
@@ -147,9 +166,10 @@ class Evaluation:
     number: the value of `calls[0]`. exact: the first of `calls` that applies. route: which of
     the shortcuts in `calls` apply, and the size of the data. size: that size, by a trial.
     identity: a digest of theta's value. truth: that of `estimand`, at the theta of this `identity`.
+    repeats: whether the model gives the same data again and again.
     """
 
-    kind: Literal["number", "exact", "route", "size", "identity", "truth"]
+    kind: Literal["number", "exact", "route", "size", "identity", "truth", "repeats"]
     point: Point
     stream: str
     calls: tuple[Call, ...]
@@ -164,7 +184,7 @@ class Evaluation:
         return digest(VERSIONS, self.kind, self.stream, basis, calls, label)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Piece:
     """A range of replicates of samples with the same draws. A worker stops after `seconds`."""
 
@@ -218,6 +238,17 @@ class EstimateSegment:
     seconds: float  # Per replicate.
 
 
+@dataclass(frozen=True)
+class Probe:
+    """The sketches of one replicate of a fit."""
+
+    fit: str
+    replicate: int
+    machine: str
+    rows: int  # That must be computed to reach it, as its block is.
+    sketches: Sketches
+
+
 @dataclass
 class Done:
     """What a task got through. Whatever it left is asked for again."""
@@ -226,7 +257,18 @@ class Done:
     segments: list[Segment] = field(default_factory=list)
     answers: dict[str, Any] = field(default_factory=dict)
     estimates: list[EstimateSegment] = field(default_factory=list)
+    probes: list[Probe] = field(default_factory=list)
+    readings: list[Reading] = field(default_factory=list)
     refusal: Exception | None = None
 
 
 Task = list[Piece] | list[Evaluation]
+
+
+@dataclass(frozen=True)
+class RunContext:
+    """What every task of a run is done under."""
+
+    began: int  # In nanoseconds.
+    folder: str  # Of the results, whose files are no inputs.
+    settings: ProcessSettings

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import pickle
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -10,6 +9,8 @@ from typing import Any
 
 from simstudy._core.study import Call, DataFile, Opaque
 from simstudy._usercode.function import Function
+from simstudy._usercode.pickling import unpickled
+from simstudy._usercode.strings import paths_among, strings_among
 
 # Where a worker on another machine has put each `{file: ...}`, by digest.
 travelled_files: dict[str, Path] = {}
@@ -24,6 +25,12 @@ def ready(call: Call) -> Callable[..., Any]:
     return partial(call.function.target, **arguments_of(call))
 
 
+def named_paths(call: Call) -> list[str]:
+    """Return the paths that stand in the function's text or among its arguments."""
+    texts = strings_among(call.arguments.values())
+    return [*call.function.fingerprint.paths, *paths_among(texts)]
+
+
 def _received(value: Any) -> Any:
     if isinstance(value, list):
         return [_received(item) for item in value]
@@ -32,5 +39,5 @@ def _received(value: Any) -> Any:
     if isinstance(value, DataFile):
         return travelled_files.get(value.digest, value.path)
     if isinstance(value, Opaque):
-        return pickle.loads(value.pickled)
+        return unpickled(value.pickled)
     return value.target if isinstance(value, Function) else value

@@ -9,7 +9,7 @@ from functools import lru_cache
 from types import SimpleNamespace
 from typing import Any
 
-from simstudy._usercode.sources import is_local_module
+from simstudy._usercode.locality import is_local_module
 
 
 class _Plain:

@@ -38,8 +38,17 @@ def plain_copy(value: Any, thaw: bool = False) -> Any:
         return value.copy("K") if thaw or value.flags.writeable else value
     if kind in ATOMS:
         return value
-    if kind is tuple and all([getattr(item, "base", value) is None for item in value]):  # noqa: C419
-        return tuple([plain_copy(item, thaw) for item in value])  # Such as (x, y), with no views.
+    if kind is tuple or kind is dict:  # The usual (x, y), with no views, costs least this way.
+        items = []
+        for item in value if kind is tuple else value.values():
+            if type(item) is np.ndarray and item.base is None and not item.dtype.hasobject:
+                items.append(item.copy("K") if thaw or item.flags.writeable else item)
+            elif type(item) in ATOMS:
+                items.append(item)
+            else:
+                break
+        else:
+            return tuple(items) if kind is tuple else dict(zip(value, items, strict=False))
     copier = _Copier(thaw, is_strict=True)
     twin = copier.of(value, 0)
     arrays = copier.arrays[:_MOST_VIEWS]

@@ -7,26 +7,29 @@ the same file, or to a comment, leaves it unchanged. Installed libraries count b
 from __future__ import annotations
 
 import copyreg
+import ctypes
 import dis
 import gc
 import hashlib
-import importlib
 import io
-import sys
+import os
 import threading
 import uuid
-from collections.abc import Iterator, MappingView
+from collections.abc import Iterable, Iterator, MappingView
 from contextlib import suppress
-from functools import cache, partial
+from functools import partial
 from types import CodeType, FunctionType, MappingProxyType, MemberDescriptorType, ModuleType
 from typing import Any
 
 import numpy as np
 
-from simstudy._core import library
 from simstudy._core.study import digest
-from simstudy._usercode.generators import GENERATORS, is_own_generator
-from simstudy._usercode.sources import is_local_module
+from simstudy._usercode.generators import GENERATORS, IN_NUMBA, is_own_generator
+from simstudy._usercode.inputs import signature_of
+from simstudy._usercode.locality import is_local_module
+from simstudy._usercode.strings import paths_among, strings_among, words_of_formula
+from simstudy._usercode.versions import version_of
+from simstudy._usercode.watch import name_of
 
 _ATOMS = (type(None), bool, int, float, complex, str, bytes, range, type(...))
 _HOLDERS = (property, classmethod, MappingProxyType, MappingView, np.ufunc)
@@ -36,15 +39,8 @@ _BOOKKEEPING = {
     *("__builtins__", "__cached__", "__dict__", "__doc__", "__file__", "__firstlineno__"),
     *("__loader__", "__path__", "__spec__", "__weakref__", "__slotnames__", "_abc_impl"),
     *("__warningregistry__", "__dataclass_fields__", "__dataclass_params__"),
+    *("__annotate__", "__annotate_func__", "__annotations_cache__"),
 }
-
-
-@cache
-def built_ins(with_families: bool = True) -> str:
-    """A study of the user's own functions outlives a change to the families or to SciPy."""
-    contents = b"".join(path.read_bytes() for path in library.source_files(with_families))
-    scipy = with_families and importlib.import_module("scipy").__version__
-    return digest(hashlib.sha256(contents.replace(b"\r", b"")).hexdigest(), scipy)
 
 
 def home_of(function: object) -> str:
@@ -52,13 +48,6 @@ def home_of(function: object) -> str:
     if isinstance(function, FunctionType):
         return str(function.__globals__.get("__name__"))
     return type(function).__module__
-
-
-def _library(name: str) -> str:
-    package = name.partition(".")[0]
-    if package == "simstudy":
-        return built_ins(library.is_in_family(name))
-    return str(getattr(sys.modules.get(package), "__version__", ""))
 
 
 def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
@@ -71,8 +60,16 @@ def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
 class Fingerprint:
     """The digest of a value, with the local modules and the generators that it reaches."""
 
-    def __init__(self, value: object, origin: object = None) -> None:
-        """`origin` stands in for a part that cannot be looked into. Without it, no two agree."""
+    def __init__(self, value: object, origin: object = None, words: Iterable[str] = ()) -> None:
+        """`origin` stands in for a part that cannot be looked into. Without it, no two agree.
+
+        `words` stand in formulas that the function may be given.
+        """
+        self.code: set[str] = set()  # The user's functions that it may run.
+        self.paths: dict[str, None] = {}
+        self.caches: list[Any] = []
+        self.in_strings: list[tuple[FunctionType, dict[str, Any]]] = []
+        self._words, self._is_compiled = set(words), False
         self.is_blind = False
         self.modules: set[str] = set()
         self.generators: list[Any] = []
@@ -106,7 +103,16 @@ class Fingerprint:
             return []
         if isinstance(value, CodeType):
             layout = value.co_argcount, value.co_kwonlyargcount, value.co_varnames
-            return [value.co_code, value.co_consts, value.co_names, value.co_exceptiontable, layout]
+            self.code.add(name_of(value))
+            if self._is_compiled and "random" in value.co_names:
+                self.generators += [each for each in IN_NUMBA if each not in self.generators]
+            return [
+                value.co_code,
+                _constants(value),
+                value.co_names,
+                value.co_exceptiontable,
+                layout,
+            ]
         if isinstance(value, ModuleType):
             return self._definition(value, value.__name__, "")
         if isinstance(value, type):
@@ -119,7 +125,7 @@ class Fingerprint:
         if not is_local_module(module):
             # A library's decorator or factory may hold the user's function or settings.
             held = _closure(value) if "<locals>" in name else []
-            return [module, name, _library(module), held]
+            return [module, name, version_of(module), held]
         self.modules.add(module)
         members = {key: item for key, item in vars(value).items() if key not in _BOOKKEEPING}
         if not isinstance(value, FunctionType):
@@ -134,6 +140,9 @@ class Fingerprint:
         if names & _REFLECTION:
             names = scope.keys() - _BOOKKEEPING
         found = {name: scope[name] for name in sorted(names & scope.keys())}
+        values = [step.argval for step in steps if step.opname == "LOAD_CONST"]
+        values += [*found.values(), *(function.__defaults__ or ()), *_closure(function)]
+        found |= self._named_in(list(strings_among(values)), function, found)
         for position, step in enumerate(steps):
             if step.opname == "IMPORT_NAME":
                 before = [s.argval for s in steps[:position] if s.opname != "EXTENDED_ARG"]
@@ -144,13 +153,32 @@ class Fingerprint:
                     )
         return found
 
+    def _named_in(
+        self, texts: list[str], function: FunctionType, known: dict[str, Any]
+    ) -> dict[str, Any]:
+        scope = function.__globals__
+        folder = os.path.dirname(scope.get("__file__") or "")
+        for path in paths_among(texts):
+            self.paths |= dict.fromkeys([path, os.path.join(folder, path)])
+        words = self._words.union(*map(words_of_formula, texts)) & scope.keys()
+        if named := {name: scope[name] for name in sorted(words - known.keys() - _BOOKKEEPING)}:
+            self.in_strings.append((function, named))
+        return named
+
     def _object(self, value: Any) -> list[Any]:
         # Caches and compilers such as lru_cache and numba keep the function that they wrap.
         is_wrapper = callable(value) and hasattr(value, "__wrapped__")
         if is_wrapper and not (
             isinstance(value, partial) or is_local_module(type(value).__module__)
         ):
-            return [value.__wrapped__]
+            if hasattr(value, "cache_clear") and is_local_module(home_of(value.__wrapped__)):
+                self.caches.append(value)
+            is_compiled = type(value).__module__.startswith("numba.")
+            return self._compiled(value) if is_compiled else [value.__wrapped__]
+        if isinstance(value, ctypes.CDLL):  # Its handle differs in every process.
+            return [value._name, signature_of(f"file:{value._name}")]
+        if hasattr(type(value), "argtypes") and (name := getattr(value, "__name__", "")):
+            return [name, repr(value.restype), repr(value.argtypes)]
         if isinstance(value, _HOLDERS):
             return [getattr(value, "__name__", ""), *gc.get_referents(value)]
         try:
@@ -160,8 +188,24 @@ class Fingerprint:
             self.is_blind |= not isinstance(value, _STATELESS)
             return [type(value)]
         if isinstance(recipe, str):
-            return [recipe, _library(getattr(value, "__module__", None) or type(value).__module__)]
+            return [
+                recipe,
+                version_of(getattr(value, "__module__", None) or type(value).__module__),
+            ]
         return [list(part) if isinstance(part, Iterator) else part for part in recipe]
+
+    def _compiled(self, value: Any) -> list[Any]:
+        before, self._is_compiled = self._is_compiled, True
+        code, self._is_compiled = self._of(value.__wrapped__), before
+        # Signatures that were declared decide the result. Those met at run time do not.
+        declared = "" if getattr(value, "_can_compile", True) else str(value.nopython_signatures)
+        return [code, repr(getattr(value, "targetoptions", None)), declared]
+
+
+def _constants(code: CodeType) -> list[Any]:
+    """Return those that its instructions use, so that a docstring does not count."""
+    used = {step.arg for step in dis.get_instructions(code) if step.opcode in dis.hasconst}
+    return [each if index in used else None for index, each in enumerate(code.co_consts)]
 
 
 def _closure(function: Any) -> list[Any]:

@@ -4,39 +4,52 @@ from __future__ import annotations
 
 import functools
 import inspect
-import io
-import pickle
-import sys
+from collections.abc import Callable
 from functools import cached_property
 from types import FunctionType
 from typing import Any
 
-import cloudpickle
-
 from simstudy._core.declare import AnyFunction, mark_of
+from simstudy._core.study import digest
 from simstudy._usercode.fingerprint import Fingerprint, home_of
-from simstudy._usercode.sources import Sources, activate, deactivate, is_local_module
+from simstudy._usercode.importing import activate, deactivate
+from simstudy._usercode.locality import is_local_module
+from simstudy._usercode.pickling import pickled, unpickled
+from simstudy._usercode.sources import Sources
 
 _PASSES_ARGUMENTS_ON = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
-_CACHED_FUNCTION = type(functools.cache(len))
 
 
 class Function:
     """A callable, with the snapshot of the user's files that it needs."""
 
-    def __init__(self, target: AnyFunction, sources: Sources, name: str = "") -> None:
-        self.target, self.sources = target, sources
+    def __init__(
+        self, target: AnyFunction, sources: Sources, name: str = "", words: tuple[str, ...] = ()
+    ) -> None:
+        """`words` stand in the config's text values, which may be model formulas."""
+        self.target, self.sources, self.words = target, sources, words
         self.name = name or getattr(target, "__name__", type(target).__name__)
+        self.is_from_a_file = ":" in self.name
+        self.is_excused = False  # Whether a block says that it need not repeat its results.
+        self.key_of: Callable[[Function], str] = lambda function: function.fingerprint.digest
+
+    @cached_property
+    def origin(self) -> str:
+        """A function that was found by name is made by the text of the user's files."""
+        texts = sorted(source.text for source in self.sources.values())
+        return digest(self.name, texts) if self.is_from_a_file else ""
 
     @cached_property
     def fingerprint(self) -> Fingerprint:
-        # A function that was found by name is made by the text of the user's files alone.
-        texts = [source.text for source in self.sources.values()]
-        return Fingerprint(self.target, (self.name, texts) if ":" in self.name else None)
+        return Fingerprint(self.target, self.origin, self.words)
+
+    def fingerprint_now(self) -> str:
+        return Fingerprint(self.target, self.origin, self.words).digest
 
     @property
     def key(self) -> str:
-        return self.fingerprint.digest
+        """What its results are stored under: its fingerprint, and the state of what it reads."""
+        return self.key_of(self)
 
     @cached_property
     def parameters(self) -> dict[str, inspect.Parameter]:
@@ -83,6 +96,7 @@ class Function:
         """Wrap a function that was declared for this one, such as its shortcut."""
         if id(target) not in self._companions:
             self._companions[id(target)] = Function(target, self.sources)
+            self._companions[id(target)].key_of = lambda function: self.key_of(function)
         return self._companions[id(target)]
 
     def marked(self, mark: str) -> Function | None:
@@ -92,51 +106,32 @@ class Function:
 
     @cached_property
     def _pickled(self) -> bytes:
-        return pickle_by_value(self.target, self.fingerprint.modules - self.sources.keys())
+        return pickled(self.target, self.fingerprint, self.sources.keys())
 
     def __repr__(self) -> str:
         return f"Function({self.fingerprint.digest})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (self._pickled, tuple(self.sources.items()), self.name)
+        return _restore, (
+            self._pickled,
+            tuple(self.sources.items()),
+            self.name,
+            self.words,
+            self.key,
+        )
 
 
 @functools.lru_cache(maxsize=256)
-def _restore(pickled: bytes, sources: tuple[Any, ...], name: str) -> Function:
+def _restore(
+    content: bytes, sources: tuple[Any, ...], name: str, words: tuple[str, ...], key: str
+) -> Function:
     activate(dict(sources))
-    return Function(pickle.loads(pickled), dict(sources), name)
+    function = Function(unpickled(content), dict(sources), name, words)
+    function.key_of = lambda each: key if each is function else each.fingerprint.digest
+    return function
 
 
 def forget_functions() -> None:
     """Clear a lasting worker of an earlier run's code."""
     _restore.cache_clear()
     deactivate()
-
-
-class _Pickler(cloudpickle.Pickler):
-    def reducer_override(self, value: Any) -> Any:
-        # A cached function pickles by name, which a worker cannot look up in a notebook.
-        if isinstance(value, _CACHED_FUNCTION) and isinstance(value.__wrapped__, FunctionType):
-            module = value.__wrapped__.__module__
-            if module == "__main__" or module in cloudpickle.list_registry_pickle_by_value():
-                size = value.cache_parameters()["maxsize"]
-                return _with_cache, (value.__wrapped__, size)
-        return super().reducer_override(value)
-
-
-def _with_cache(function: AnyFunction, size: int | None) -> AnyFunction:
-    return functools.lru_cache(maxsize=size)(function)
-
-
-def pickle_by_value(value: object, modules: set[str]) -> bytes:
-    """Pickle `value` with the code of `modules` as it is in memory, whatever is on disk."""
-    fresh = modules & sys.modules.keys() - cloudpickle.list_registry_pickle_by_value()
-    for name in fresh:
-        cloudpickle.register_pickle_by_value(sys.modules[name])
-    try:
-        stream = io.BytesIO()
-        _Pickler(stream).dump(value)
-        return stream.getvalue()
-    finally:
-        for name in fresh:
-            cloudpickle.unregister_pickle_by_value(sys.modules[name])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import random
-from functools import cache
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,28 +20,34 @@ def is_own_generator(value: Any) -> bool:
 
 
 class _InNumba:
-    """Compiled code has generators of its own behind `np.random` and `random`."""
+    """Compiled code has a generator of its own behind `np.random`, and one behind `random`."""
+
+    def __init__(self, module: Any) -> None:
+        self._module = module
+
+    @cached_property
+    def _compiled(self) -> Any:
+        from numba import njit
+
+        module = self._module
+
+        def draw(seed: int) -> float:
+            if seed >= 0:
+                module.seed(seed)
+                return 0.0
+            return module.random()
+
+        return njit("float64(int64)")(draw)
 
     def seed(self, seed: int) -> None:
-        _compiled()[0](seed % 4294967291)  # The largest prime that fits its 32 bits.
+        self._compiled(seed % 4294967291)  # The largest prime that fits its 32 bits.
 
     def getstate(self) -> float:
-        """numba does not show its state, so the next draws stand for it."""
-        return _compiled()[1]()
+        """numba does not show its state, so the next draw stands for it."""
+        return self._compiled(-1)
 
 
-IN_NUMBA = _InNumba()
-
-
-@cache
-def _compiled() -> tuple[Any, Any]:
-    from numba import njit
-
-    def seed(value: int) -> None:
-        np.random.seed(value)
-        random.seed(value ^ 0x5BD1E995)
-
-    return njit("void(uint32)")(seed), njit(lambda: np.random.random() + random.random())
+IN_NUMBA = _InNumba(np.random), _InNumba(random)
 
 
 def reseed(generator: Any, seed: int) -> None:
@@ -55,3 +61,14 @@ def reseed(generator: Any, seed: int) -> None:
         generator.seed(np.random.SeedSequence(seed).generate_state(4))
     else:
         generator.seed(seed)
+
+
+def state_of(generator: Any) -> Any:
+    bits = generator.bit_generator if isinstance(generator, np.random.Generator) else generator
+    if isinstance(bits, np.random.BitGenerator):
+        return bits.state, getattr(bits.seed_seq, "n_children_spawned", 0)
+    if isinstance(generator, np.random.RandomState):
+        return generator.get_state(legacy=False)
+    return (
+        generator.state if isinstance(generator, np.random.SeedSequence) else generator.getstate()
+    )

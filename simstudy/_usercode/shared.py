@@ -30,12 +30,12 @@ class Shared:
 
     @cached_property
     def generators(self) -> list[Any]:
-        return [each for each in _reachable(self.value, hidden=True) if is_own_generator(each)]
+        return [each for each in reachable(self.value, hidden=True) if is_own_generator(each)]
 
     def lend(self) -> bool:
         """Prepare to give it to a user's function, and tell whether each call needs `copy`."""
         if not self._is_lent:
-            self._is_lent, held = True, list(_reachable(self.value))
+            self._is_lent, held = True, list(reachable(self.value))
             self._has_tables = any(map(_changes_unseen, held))
             size = sum(each.size for each in held if isinstance(each, np.ndarray))
             self._spare = private(self.value, thaw=size <= 8 * _SMALL and not self._has_tables)
@@ -50,7 +50,7 @@ class Shared:
             return False
         changes = {_change(holder, before) for holder, before in self._contents}
         if "filled" in changes:
-            self._contents = _contents(list(_reachable(self.value)))
+            self._contents = _contents(list(reachable(self.value)))
         return "changed" in changes
 
     def copy_from_now_on(self) -> None:
@@ -68,14 +68,14 @@ class Shared:
 
 
 def _lock(value: Any) -> list[Any]:
-    reached = _reachable(value, libraries=False)
+    reached = reachable(value, libraries=False)
     arrays = [each for each in reached if isinstance(each, np.ndarray) and each.flags.writeable]
     for array in arrays:
         array.flags.writeable = False
     return arrays
 
 
-def _reachable(value: Any, *, hidden: bool = False, libraries: bool = True) -> Iterator[Any]:
+def reachable(value: Any, *, hidden: bool = False, libraries: bool = True) -> Iterator[Any]:
     """Yield a value and all that it holds. An attribute whose name starts with _ is `hidden`."""
     waiting, seen = [(value, 0)], set()
     while waiting:

@@ -1,30 +1,17 @@
-"""A snapshot of a user's Python files, from which the parent and every worker import.
-
-Importing from the snapshot, not the disk, keeps an edit in mid-run away from the workers, serves
-workers that lack the files, and bypasses Python's cached modules and bytecode.
-"""
+"""A snapshot of a user's Python files: the one that a config names, and those that it imports."""
 
 from __future__ import annotations
 
 import ast
 import hashlib
-import importlib.abc
 import importlib.util
-import linecache
-import random
-import site
 import sys
-import sysconfig
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
-from importlib.machinery import ModuleSpec, PathFinder
+from importlib.machinery import PathFinder
 from pathlib import Path
-from types import ModuleType
-from typing import Any
 
-from simstudy._core.declare import forget_module
+from simstudy._usercode.locality import is_local
 
 
 @dataclass(frozen=True)
@@ -33,40 +20,14 @@ class SourceFile:
     text: str
     is_package: bool = False
 
+    @classmethod
+    def read(cls, path: Path) -> SourceFile:
+        return cls(
+            str(path), importlib.util.decode_source(path.read_bytes()), path.stem == "__init__"
+        )
+
 
 Sources = dict[str, SourceFile]
-
-
-@cache
-def _library_folders() -> tuple[str, ...]:
-    folders = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
-    folders.append(str(Path(__file__).parents[1]))
-    # Clusters often put installed libraries on PYTHONPATH. A project may hold such a file too.
-    installed = (entry for entry in sys.path if any(Path(entry).glob("*.dist-info")))
-    folders += [
-        entry for entry in installed if not Path.cwd().is_relative_to(Path(entry).resolve())
-    ]
-    return tuple(str(Path(folder).resolve() / "_")[:-1] for folder in folders)
-
-
-@cache
-def is_local(path: str | None) -> bool:
-    """Tell a file that the user may edit from one of Python, an installed library or simstudy."""
-    if path is None or not path.endswith(".py"):
-        return False
-    resolved = Path(path).resolve()
-    return "site-packages" not in resolved.parts and not str(resolved).startswith(
-        _library_folders()
-    )
-
-
-def is_local_module(name: str | None) -> bool:
-    module = sys.modules.get(name or "")
-    if module is None or name == "__main__":
-        return True
-    # A package without `__init__.py` has a folder and no file.
-    folders = [f"{folder}/__init__.py" for folder in vars(module).get("__path__", ())]
-    return any(map(is_local, [vars(module).get("__file__"), *folders]))
 
 
 def snapshot_file(path: Path, folder: Path, sources: Sources) -> str:
@@ -123,10 +84,9 @@ def _add(name: str, path: Path, folders: list[Path], sources: Sources) -> None:
         if Path(sources[name].path).resolve() != path.resolve() and "simstudy_file" not in name:
             raise ImportError(f"both {sources[name].path} and {path} are {name!r}; rename one")
         return
-    text = importlib.util.decode_source(path.read_bytes())
-    sources[name] = SourceFile(str(path), text, is_package=path.stem == "__init__")
+    sources[name] = SourceFile.read(path)
     package = name if sources[name].is_package else name.rpartition(".")[0]
-    for imported in _imports(ast.parse(text, str(path)), package):
+    for imported in _imports(ast.parse(sources[name].text, str(path)), package):
         snapshot_module(imported, folders, sources)
 
 
@@ -137,90 +97,3 @@ def _imports(tree: ast.AST, package: str) -> Iterator[str]:
         elif isinstance(node, ast.ImportFrom) and (package or not node.level):
             base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
             yield from (f"{base}.{alias.name}" for alias in node.names)
-
-
-class _Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
-    def __init__(self) -> None:
-        self.sources: Sources = {}
-        self.displaced: dict[str, ModuleType] = {}
-
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        if (source := self.sources.get(name)) is None:
-            return None
-        spec = ModuleSpec(name, self, origin=source.path, is_package=source.is_package)
-        spec.has_location = True
-        if source.is_package:
-            here = Path(source.path)
-            spec.submodule_search_locations = [str(here.parent if here.suffix == ".py" else here)]
-        return spec
-
-    def exec_module(self, module: ModuleType) -> None:
-        source = self.sources[module.__name__]
-        lines = source.text.splitlines(keepends=True)
-        linecache.cache[source.path] = (len(source.text), None, lines, source.path)
-        with same_draws_everywhere(module.__name__):
-            exec(compile(source.text, source.path, "exec", dont_inherit=True), vars(module))
-
-
-@contextmanager
-def keeping_global_generators() -> Iterator[None]:
-    """Leave `np.random` and `random` as they were, for the sake of a notebook that uses them."""
-    import numpy as np
-
-    bits = np.random.mtrand.get_bit_generator()
-    numpy_state, python_state = np.random.get_state(legacy=False), random.getstate()
-    try:
-        yield
-    finally:
-        np.random.mtrand.set_bit_generator(bits)
-        np.random.set_state(numpy_state)
-        random.setstate(python_state)
-
-
-@contextmanager
-def same_draws_everywhere(name: str) -> Iterator[None]:
-    """What a module draws from `np.random` on import must be the same in every process."""
-    import numpy as np
-
-    with keeping_global_generators():
-        np.random.mtrand.set_bit_generator(np.random.MT19937(list(name.encode())))
-        random.seed(name)
-        yield
-
-
-_importer = _Importer()
-
-
-def activate(sources: Sources) -> None:
-    """Serve imports from `sources`, in place of any other version of the same modules."""
-    if any(_importer.sources.get(name, new) != new for name, new in sources.items()):
-        deactivate()
-    for name in sources.keys() - _importer.sources.keys():
-        if name in sys.modules:
-            _importer.displaced[name] = sys.modules.pop(name)
-    _importer.sources.update(sources)
-    if _importer not in sys.meta_path:
-        sys.meta_path.insert(0, _importer)
-
-
-def untracked_since(count: int) -> list[str]:
-    """Return the local packages, after the first `count` modules, that the snapshot lacks."""
-    return [
-        name
-        for name in list(sys.modules)[count:]
-        if "." not in name
-        and name not in _importer.sources
-        and is_local(getattr(sys.modules[name], "__dict__", {}).get("__file__"))
-    ]
-
-
-def deactivate() -> None:
-    """Unload the snapshot, and give a notebook back the modules that it had imported itself."""
-    for name in _importer.sources:
-        sys.modules.pop(name, None)
-        forget_module(name)
-    sys.modules.update(_importer.displaced)
-    _importer.sources.clear()
-    _importer.displaced.clear()
-    if _importer in sys.meta_path:
-        sys.meta_path.remove(_importer)

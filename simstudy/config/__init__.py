@@ -12,7 +12,7 @@ from typing import Any
 from simstudy._core import library
 from simstudy._core.errors import Place, StudyError, nearest
 from simstudy._core.study import Study
-from simstudy._usercode.sources import deactivate
+from simstudy._usercode.importing import deactivate
 from simstudy.config import keys
 from simstudy.config.build import build
 from simstudy.config.changes import apply_change

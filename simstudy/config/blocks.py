@@ -227,6 +227,8 @@ class Block:
                 arguments[name] = [self._value(name, each.extended(chosen)) for each in along]
             else:
                 arguments[name] = self._value(name, here)
+        is_repeatable = self.flag("repeatable", scope) is not False
+        self.function.is_excused |= not is_repeatable
         return Call(
             self.function,
             arguments,
@@ -234,7 +236,7 @@ class Block:
             self.wants,
             {name: (steps or {})[label] for name, label in self.steps.items()},
             {axis: tuple(scope.within[axis]) for axis in self.axes if self.follows},
-            self.flag("repeatable", scope) is not False,
+            is_repeatable,
         )
 
     def _value(self, name: str, scope: Scope) -> Any:

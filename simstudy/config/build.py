@@ -121,6 +121,7 @@ class _Builder:
             files=tuple(each for each in self.names.objects.values() if isinstance(each, DataFile)),
             functions=self.finder.functions,
             folder=self.names.folder,
+            unwatched=tuple(node.text() for node in self.root.listed("unwatched")),
             sources={module: source.text for module, source in self.finder.sources.items()},
         )
 

@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from simstudy._core import library
 from simstudy._core.errors import StudyError, nearest, suggest, users_traceback
-from simstudy._usercode.sources import Sources, activate, snapshot_file, snapshot_module
+from simstudy._usercode.importing import activate, imported_sources
+from simstudy._usercode.sources import Sources, snapshot_file, snapshot_module
+from simstudy._usercode.strings import words_of_formula
 from simstudy.config.tree import Node
 
 if TYPE_CHECKING:
@@ -19,7 +21,8 @@ if TYPE_CHECKING:
 
 class Finder:
     def __init__(self, folder: Path, root: Node) -> None:
-        self._folder, self._root = folder, root
+        self._folder = folder
+        self._words = tuple(sorted({w for text in _texts(root) for w in words_of_formula(text)}))
         self.sources: Sources = {}
         self._found: dict[Any, Function] = {}
 
@@ -31,7 +34,7 @@ class Finder:
         key = id(node.value) if given else node.text()
         if key not in self._found:
             target, name = (node.value, "") if given else (self._by_name(node), node.value)
-            self._found[key] = Function(target, self.sources, name)
+            self._found[key] = Function(target, self.sources, name, self._words)
         return self._found[key]
 
     @property
@@ -78,7 +81,17 @@ class Finder:
             else:
                 snapshot_module(location, [self._folder], self.sources)
             activate(self.sources)
-            return importlib.import_module(location)
+            module = importlib.import_module(location)
+        self.sources |= imported_sources()
+        return module
+
+
+def _texts(node: Node) -> Iterator[str]:
+    if node.has("text"):
+        yield str(node.value["text"].value)
+    elif isinstance(node.value, dict | list):
+        for child in node.value.values() if isinstance(node.value, dict) else node.value:
+            yield from _texts(child)
 
 
 @contextmanager

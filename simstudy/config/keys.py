@@ -38,6 +38,7 @@ STUDY: Keys = {
     "cases": _key("Values that go together, crossed with the grid.", "cases"),
     "where": _key("Keeps only the grid points at which it holds.", "formula"),
     "require": _key("Conditions that must hold at every grid point.", "formulas"),
+    "unwatched": _key("Files and environment variables that cannot change a result.", "formulas"),
     "theta": _key("The truth, or candidates for the worst case.", "thetas"),
     "steps": _key("Work that estimators and losses share by naming it, by label.", "steps"),
     "estimands": _key("Labels in theta and the estimates, or functions of theta.", "estimands"),

@@ -252,11 +252,11 @@ def _file(node: Node, names: Names) -> DataFile:
 
 def _opaque(node: Node) -> Opaque:
     from simstudy._usercode.fingerprint import Fingerprint
-    from simstudy._usercode.function import pickle_by_value
+    from simstudy._usercode.pickling import pickled
 
     fingerprint = Fingerprint(node.value)
     try:
-        pickled = pickle_by_value(node.value, fingerprint.modules)
+        content = pickled(node.value, fingerprint)
     except Exception as error:
         raise node.error(f"this value cannot be sent to a worker: {error}.") from None
-    return Opaque(pickled, fingerprint.digest, type(node.value).__name__)
+    return Opaque(content, fingerprint.digest, type(node.value).__name__)

@@ -11,7 +11,7 @@ from typing import Any
 from simstudy._core.declare import Between
 from simstudy._core.errors import StudyError, users_traceback
 from simstudy._core.study import Call, DataFile, Opaque, Space, Step, show_values
-from simstudy._usercode.sources import same_draws_everywhere
+from simstudy._usercode.importing import same_draws_everywhere
 from simstudy.config.blocks import CANDIDATES, Block
 from simstudy.config.finding import Finder
 from simstudy.config.grid import axis_values, interval

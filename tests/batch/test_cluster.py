@@ -60,7 +60,7 @@ def test_a_cluster_gives_the_same_bits_though_a_worker_is_killed(
             return float(path.read_text()) * data.mean() + helper.jitter()
     """)
     project.edit("study.yaml", "mine.py:mean", "{use: mine.py:remote, path: {file: scale.txt}}")
-    project.edit("study.yaml", "200", "100")
+    project.edit("study.yaml", "200", "100\nunwatched: PAUSE")
     here = losses_of(project.run("here"))
     (seen / str(os.getpid())).unlink()
     out = tmp_path_factory.mktemp("out")

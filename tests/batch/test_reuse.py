@@ -14,6 +14,7 @@ def computed(result):
     return result.records.manifest["losses_computed"]
 
 
+@pytest.mark.checked
 def test_extending_a_study_computes_no_finished_estimate_again(project):
     log = project.folder / "calls"
     project.edit(
@@ -22,12 +23,12 @@ def test_extending_a_study_computes_no_finished_estimate_again(project):
         f"def mean(data):\n    print(end='x', file=open({str(log)!r}, 'a'))",
     )
     project.run()
-    assert len(log.read_text()) == 600
+    assert 600 < len(log.read_text()) <= 1.02 * 600  # A few are computed again, as a check.
     project.define("\nimport math\ndef middle(data):\n    return math.fsum(data) / len(data)\n")
     project.add_estimator("middle: mine.py:middle")
     changes = {"n": [16, 32, 64, 256], "replicates": 400}
     extended = project.run(set=changes)
-    assert len(log.read_text()) == 4 * 400
+    assert 4 * 400 < len(log.read_text()) <= 1.04 * 4 * 400
     assert computed(extended) == 2 * 4 * 400 - 600
     assert extended.risks.equals(project.run("fresh", set=changes).risks)
 
@@ -176,10 +177,10 @@ def test_a_data_file_that_changes_in_mid_run_stops_it(project):
 
 def test_a_refused_run_leaves_the_last_one_in_place(project):
     project.run()
-    before = {path.name: path.read_bytes() for path in project.out.glob("*.[cj]s*")}
+    before = {path.name: path.read_bytes() for path in project.out.glob("[a-z]*.[cj]s*")}
     project.edit("mine.py", "return mu", "return mu / 0")
     assert project.cli() == 2
-    assert {path.name: path.read_bytes() for path in project.out.glob("*.[cj]s*")} == before
+    assert {path.name: path.read_bytes() for path in project.out.glob("[a-z]*.[cj]s*")} == before
     assert len(before) == len(simstudy.load(project.out).risks) == 3
 
 

@@ -27,6 +27,7 @@ def slow(data):
 
 @pytest.fixture
 def study(project):
+    project.edit("study.yaml", "grid:", "unwatched: PAUSE\ngrid:")
     project.define(SLOW)
     project.edit("study.yaml", "mine.py:mean", "mine.py:slow")
     project.edit("study.yaml", "mine.py:truth", "{use: mine.py:truth, worst_over: {mu: [0, 1]}}")

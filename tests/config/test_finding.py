@@ -33,12 +33,12 @@ def test_two_helpers_of_one_name_are_refused(project):
         project.run()
 
 
-def test_an_import_that_would_hide_its_edits_is_refused(project, monkeypatch):
-    monkeypatch.syspath_prepend(project.folder)
+def test_an_edit_to_a_module_imported_by_a_computed_name_is_seen(project):
     project.write("hidden.py", "VALUE = 1.0\n")
     project.edit("mine.py", "return data.mean()", "return __import__('hid' + 'den').VALUE")
-    with pytest.raises(StudyError, match="'hidden'"):
-        project.run()
+    assert set(project.run().risks.risk) == {0}
+    project.write("hidden.py", "VALUE = 3.0\n")
+    assert set(project.run().risks.risk) == {4}
 
 
 def test_candidates_that_are_drawn_are_the_same_each_time(project):

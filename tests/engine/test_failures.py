@@ -1,6 +1,7 @@
 """A failure is charged to its estimator and replicate, and costs the others nothing."""
 
 import math
+import os
 
 import numpy as np
 import pytest
@@ -135,15 +136,22 @@ def test_an_error_in_a_fixed_theta_stops_the_study(project, capsys):
     )
 
 
-def test_a_failure_from_outside_the_code_can_be_retried(project, monkeypatch):
-    project.define(
-        "\nimport os\ndef needy(data):\n    return data.mean() * int(os.environ['ONE'])\n"
-    )
+def test_a_failure_from_outside_the_code_can_be_retried(project, tmp_path_factory):
+    flag = tmp_path_factory.mktemp("elsewhere") / "mended"
+    project.define(f"""
+        import os
+
+        def needy(data):
+            if data[0] > 6 and not os.path.exists(os.sep.join({str(flag).split(os.sep)})):
+                os._exit(1)
+            return data.mean()
+    """)
     project.add_estimator("needy: mine.py:needy")
-    assert project.cli() == 1
-    monkeypatch.setenv("ONE", "1")
-    assert (project.cli(), project.cli("--retry-failed")) == (1, 0)
-    result = project.run()
+    options = {"jobs": 2, "set": {"n": 16, "replicates": 300}}
+    assert project.run(**options).risks.failures[1] > 0
+    flag.touch()
+    assert project.run(**options).risks.failures[1] > 0
+    result = project.run(**options, retry_failed=True)
     assert losses_of(result, "needy") == losses_of(result, "mean")
 
 

@@ -132,7 +132,7 @@ def test_a_fixed_design_is_shared_and_not_rebuilt_for_each_replicate(project):
     changes = {"theta": "mine.py:design", "model": "mine.py:copy_of", "loss": "mine.py:corner"}
     result = project.run(jobs=2, set=changes | {"replicates": 5000})
     assert len(set(losses_of(result))) == 3
-    assert len((project.folder / "built").read_text()) <= 3 * 2
+    assert len((project.folder / "built").read_text()) <= 3 * 3  # Two workers, and the check.
 
 
 @settings(derandomize=True, deadline=None)

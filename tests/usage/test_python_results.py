@@ -188,7 +188,7 @@ def assert_calibrated(ratio, paired, shortcuts=False, **config):
         assert claimed / rows[name].std() == pytest.approx(1, abs=4 / math.sqrt(2 * runs))
 
 
-def test_stored_failures_are_run_again_on_request(tmp_path, monkeypatch):
+def test_stored_failures_go_when_what_they_read_changes(tmp_path, monkeypatch):
     config = {
         "replicates": 5,
         "theta": lambda: 0.0,
@@ -200,5 +200,4 @@ def test_stored_failures_are_run_again_on_request(tmp_path, monkeypatch):
     monkeypatch.setenv("SCALE_OF_A", "nan")
     assert simstudy.run(config, **options).risks.failures[0] == 5
     monkeypatch.setenv("SCALE_OF_A", "1")
-    assert simstudy.run(config, **options).risks.failures[0] == 5
-    assert simstudy.run(config, **options, retry_failed=True).risks.failures[0] == 0
+    assert simstudy.run(config, **options).risks.failures[0] == 0

@@ -4,6 +4,7 @@ from pathlib import Path
 from time import monotonic
 
 from simstudy._api import running
+from simstudy._api.folders import note_written, replaceable
 from simstudy._core import library
 from simstudy._core.errors import StudyError
 from simstudy._report import wording
@@ -27,7 +28,8 @@ def execute(arguments: Namespace) -> int:
         status = "ok" if exhibit.as_expected else "FAILED"
         outcome = wording.printable(exhibit.outcome)
         say(f"{name:{max(map(len, studies))}}  {status:6} {monotonic() - began:5.1f} s  {outcome}")
-    index = write_atomically(folder / "index.html", render_gallery(exhibits))
+    replaceable(folder, [index := folder / "index.html"])
+    note_written(folder, [write_atomically(index, render_gallery(exhibits))])
     fine = sum(exhibit.as_expected for exhibit in exhibits)
     say(f"\n{fine} of {len(exhibits)} studies came out as expected. The index is {index}")
     return int(fine < len(exhibits))

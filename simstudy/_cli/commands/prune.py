@@ -9,5 +9,6 @@ def execute(arguments: Namespace) -> int:
     folder = folder_of(arguments.run)
     with open_store(folder / FILE_NAME) as store, locked(folder):
         store.prepare_to_write()
-        print(f"Deleted {store.prune():,} losses and any earlier runs; {store.count():,} are left.")
+        deleted = store.prune()
+        print(f"Deleted {deleted:,} losses and the replaced runs; {store.count():,} are left.")
     return 0

@@ -11,16 +11,16 @@ from pathlib import Path
 from typing import Any
 
 from joblib import parallel_config
-from joblib._dask import DaskDistributedBackend
 
 from simstudy._core.errors import StudyError
+from simstudy._core.library import FAMILIES
 from simstudy._core.study import Study
 from simstudy._engine.dispatch.pools import run_pickled, through_joblib
 from simstudy._engine.execute.worker import forget
-from simstudy._engine.work import VERSIONS, Done, Task
+from simstudy._engine.work import VERSIONS, Done, RunContext, Task
 from simstudy._usercode.arguments import travelled_files
-from simstudy._usercode.fingerprint import built_ins
 from simstudy._usercode.function import forget_functions
+from simstudy._usercode.versions import built_ins
 
 try:
     import distributed
@@ -33,7 +33,8 @@ _latest_run = [""]
 
 
 class Cluster:
-    def __init__(self, address: str, study: Study) -> None:
+    def __init__(self, address: str, study: Study, context: RunContext) -> None:
+        self.context = context
         try:
             self._client = distributed.Client(address, timeout=10, set_as_default=False)
         except (OSError, ValueError) as error:
@@ -54,19 +55,15 @@ class Cluster:
 
     def run(self, tasks: list[Task], receive: Callable[[Done], None]) -> None:
         run = partial(_run_remotely, self._run, _versions())
-        with parallel_config(_Backend(client=self._client), n_jobs=-1):
-            through_joblib(tasks, receive, distributed.KilledWorker, run)
+        with parallel_config("dask", n_jobs=-1, client=self._client) as config:
+            # With one thread in the cluster, joblib would run the tasks on this machine.
+            config["backend"].effective_n_jobs = lambda n_jobs: max(2, self.workers(0))
+            through_joblib(tasks, self.context, receive, distributed.KilledWorker, run)
 
     def close(self) -> None:
         if self._client.status == "running":
             self._client.unregister_worker_plugin(self._run)
         self._client.close()
-
-
-class _Backend(DaskDistributedBackend):
-    def effective_n_jobs(self, n_jobs: int) -> int:
-        """With one thread in the cluster, joblib would run the tasks on this machine."""
-        return max(2, super().effective_n_jobs(n_jobs))
 
 
 class _DataFiles(distributed.WorkerPlugin):
@@ -85,10 +82,12 @@ class _DataFiles(distributed.WorkerPlugin):
 
 
 def _versions() -> tuple[Any, ...]:
-    return VERSIONS, built_ins(), sys.version_info[:2]
+    return VERSIONS, [*map(built_ins, (*FAMILIES, "losses"))], sys.version_info[:2]
 
 
-def _run_remotely(run: str, versions: tuple[Any, ...], number: int, task: bytes) -> Done:
+def _run_remotely(
+    run: str, versions: tuple[Any, ...], number: int, task: bytes, context: RunContext
+) -> Done:
     if versions != _versions():
         cause = (
             "a worker has another version of Python, NumPy, SciPy or simstudy than this machine."
@@ -99,4 +98,4 @@ def _run_remotely(run: str, versions: tuple[Any, ...], number: int, task: bytes)
             _latest_run[0] = run
             forget()
             forget_functions()
-        return run_pickled(number, task)
+        return run_pickled(number, task, context)

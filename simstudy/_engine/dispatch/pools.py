@@ -7,16 +7,18 @@ import pickle
 import signal
 import threading
 import time
-import uuid
 from collections.abc import Callable, Iterator
+from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
 from typing import Any, Protocol
 
+from simstudy._core import HASH_SEED
 from simstudy._core.errors import StudyError, users_traceback
 from simstudy._engine.dispatch.machine import default_workers
 from simstudy._engine.execute.worker import forget, run_task
-from simstudy._engine.work import Done, Task
-from simstudy._usercode.sources import keeping_global_generators
+from simstudy._engine.work import Done, RunContext, Task
+from simstudy._usercode.importing import keeping_global_generators
+from simstudy._usercode.watch import WATCH
 
 
 class WorkerDied(Exception):
@@ -35,13 +37,16 @@ class Pool(Protocol):
 
 
 class ThisProcess:
+    def __init__(self, context: RunContext | None = None) -> None:
+        self.context = context
+
     def workers(self, bytes_per_replicate: float) -> int:
         return 1
 
     def run(self, tasks: list[Task], receive: Callable[[Done], None]) -> None:
         with keeping_global_generators():
             for number, task in enumerate(tasks):
-                receive(run_task(number, task))
+                receive(run_task(number, task, self.context))
 
     def close(self) -> None:
         forget()
@@ -50,8 +55,9 @@ class ThisProcess:
 class LocalWorkers:
     """Workers last for one run, so a notebook's next run never meets their old modules."""
 
-    def __init__(self, jobs: int | None) -> None:
-        self._jobs, self._count, self._run = jobs, jobs or 1, uuid.uuid4().hex
+    def __init__(self, jobs: int | None, context: RunContext) -> None:
+        self._jobs, self._count, self.context = jobs, jobs or 1, context
+        self._has_started = False
 
     def workers(self, bytes_per_replicate: float) -> int:
         self._count = self._jobs or default_workers(bytes_per_replicate)
@@ -59,29 +65,78 @@ class LocalWorkers:
 
     def run(self, tasks: list[Task], receive: Callable[[Done], None]) -> None:
         from joblib import parallel_config
-        from joblib.externals.loky.process_executor import TerminatedWorkerError
 
         # With one job joblib would use this process, which a crash must not take down.
-        size = 1 if self._count == 1 else len(tasks)
-        with parallel_config(
+        size, self._has_started = 1 if self._count == 1 else len(tasks), True
+        workers = parallel_config(
             "loky",
             n_jobs=max(2, self._count),
             inner_max_num_threads=1,
-            initializer=_follow_parent,
-            initargs=(os.getpid(), self._run),
-        ):
+            initializer=follow_parent,
+            initargs=(os.getpid(), self.context.began),
+        )
+        with workers, _same_order_of_sets():
             for start in range(0, len(tasks), size):
-                through_joblib(tasks[start : start + size], receive, TerminatedWorkerError)
+                through_joblib(tasks[start : start + size], self.context, receive, BrokenExecutor)
 
     def close(self) -> None:
-        pass
+        if self._has_started:
+            from joblib.externals.loky import get_reusable_executor
+
+            get_reusable_executor(reuse=True).shutdown(kill_workers=True)
+
+
+class NewProcess:
+    """One process that shares no state with this one. It starts at its first use."""
+
+    def __init__(self, context: RunContext) -> None:
+        self._context = context
+        self._executor: Any = None
+
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        from joblib.externals.loky import ProcessPoolExecutor
+
+        self._executor = self._executor or ProcessPoolExecutor(
+            1, initializer=follow_parent, initargs=(os.getpid(), 0), env=HASH_SEED
+        )
+        return self._executor.submit(function, *arguments)
+
+    def workers(self, bytes_per_replicate: float) -> int:
+        return 1
+
+    def run(self, tasks: list[Task], receive: Callable[[Done], None]) -> None:
+        for number, task in enumerate(tasks):
+            try:
+                done = self.submit(run_pickled, number, pickled(task), self._context).result()
+            except BrokenExecutor:
+                self.close()
+                raise WorkerDied([task]) from None
+            receive(done)
+
+    def close(self) -> None:
+        if self._executor:
+            self._executor.shutdown(kill_workers=True)
+        self._executor = None
+
+
+@contextmanager
+def _same_order_of_sets() -> Iterator[None]:
+    """Workers inherit the environment, and without this each would order a set of words anew."""
+    before = {name: os.environ.get(name) for name in HASH_SEED}
+    os.environ.update(HASH_SEED)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            os.environ.pop(name) if value is None else os.environ.update({name: value})
 
 
 def through_joblib(
     tasks: list[Task],
+    context: RunContext,
     receive: Callable[[Done], None],
     death: type[Exception],
-    run: Callable[[int, bytes], Done] | None = None,
+    run: Callable[[int, bytes, RunContext], Done] | None = None,
 ) -> None:
     from joblib import Parallel, delayed
 
@@ -90,7 +145,7 @@ def through_joblib(
     def calls() -> Iterator[Any]:
         for number, task in enumerate(tasks):
             out[number] = task
-            yield delayed(run or run_pickled)(number, pickled(task))
+            yield delayed(run or run_pickled)(number, pickled(task), context)
 
     parallel = Parallel(return_as="generator_unordered", batch_size=1, max_nbytes=None)
     try:
@@ -125,18 +180,19 @@ def pickled(task: Task) -> bytes:
         ) from None
 
 
-def run_pickled(number: int, task: bytes) -> Done:
+def run_pickled(number: int, task: bytes, context: RunContext) -> Done:
     """Unpickling imports the user's code, and an error in that must not kill the worker."""
     try:
-        items = pickle.loads(task)
+        with WATCH.watching(context.began, context.folder):
+            items = pickle.loads(task)
     except Exception as error:
         cause = f"a worker cannot load the study's functions:\n{users_traceback(error)}"
         return Done(number, refusal=StudyError("config", cause))
-    return run_task(number, items)
+    return run_task(number, items, context)
 
 
-def _follow_parent(parent: int, run: str) -> None:
-    """Leave Ctrl-C to the parent, and exit when it is gone, even after `kill -9`."""
+def follow_parent(parent: int, run: int) -> None:
+    """Leave Ctrl-C to the parent, and exit when it is gone. Each `run` gets new workers."""
     import psutil
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -10,8 +10,10 @@ from simstudy._core.study import Call, Opaque, Point
 from simstudy._engine.execute.batches import count_numbers
 from simstudy._engine.execute.failures import refusing
 from simstudy._engine.execute.streams import InUse, Seek, Stream
-from simstudy._usercode.arguments import arguments_of
+from simstudy._usercode.arguments import arguments_of, named_paths
+from simstudy._usercode.process import as_the_user_set_it
 from simstudy._usercode.shared import Shared
+from simstudy._usercode.watch import WATCH
 
 _KEPT_THETAS, _KEPT_NUMBERS = 256, 2**24
 
@@ -42,9 +44,10 @@ class Caller:
         self.shared: Shared | None = None
         if changeable:
             self.shared = Shared({name: self._named.pop(name) for name in changeable})
-        self._generators = [*generators, *(self.shared.generators if self.shared else ())]
+        self.generators = [*generators, *(self.shared.generators if self.shared else ())]
         if self.is_users:
-            self._generators[:0] = call.function.fingerprint.generators
+            self.generators[:0] = call.function.fingerprint.generators
+            WATCH.note_named(named_paths(call), call.function.name)
         self._globals: Stream | None = None
         self.start_afresh()
 
@@ -57,6 +60,8 @@ class Caller:
         else:
             named = self._named | (shared.value if shared else {})
             self.function = partial(target, **named) if named else target
+        if self.is_users:
+            self.function = as_the_user_set_it(self.function)
         self._span, self._seek = range(0), self._combined([])
 
     @property
@@ -67,7 +72,7 @@ class Caller:
     @property
     def _seeds_others(self) -> bool:
         # A built-in may draw from the global generators too, through a theta such as a SciPy law.
-        return bool(self._in_use.numpy or self._in_use.python or self._generators)
+        return bool(self._in_use.numpy or self._in_use.python or self.generators)
 
     @property
     def draws_so_far(self) -> int:
@@ -82,7 +87,7 @@ class Caller:
                 seeks.append(lambda index: rewind(0))
             if self._seeds_others:
                 self._globals = self._globals or Stream(*self._stream_name, "globals")
-                seeks.append(self._globals.lender(span, self._in_use, self._generators))
+                seeks.append(self._globals.lender(span, self._in_use, self.generators))
             self._span, self._seek = span, self._combined(seeks)
         return self._seek
 

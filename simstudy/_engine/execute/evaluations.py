@@ -14,6 +14,7 @@ from simstudy._engine.execute.callers import evaluate_once, fixed_theta
 from simstudy._engine.execute.curves import along_curve
 from simstudy._engine.execute.data import DataSets
 from simstudy._engine.execute.failures import refusing
+from simstudy._engine.execute.repeats import examine_model
 from simstudy._engine.work import Evaluation, Source
 from simstudy._usercode.copying import private
 from simstudy._usercode.fingerprint import Fingerprint
@@ -26,6 +27,8 @@ def answer(evaluation: Evaluation) -> Any:
         return _number(evaluate_once(call, point, stream), call, evaluation)
     if evaluation.kind == "size":
         return min(DataSets(source).numbers, 1e300)
+    if evaluation.kind == "repeats":
+        return examine_model(source)
     theta = fixed_theta(source.theta, point, source.stream).value
     if evaluation.kind == "identity":
         return Fingerprint(theta).digest

@@ -17,12 +17,23 @@ from simstudy._engine.execute.failures import FAILURES, Blame
 from simstudy._engine.execute.scoring import Scorer
 from simstudy._engine.execute.stages import Chain, Replicate, Stage
 from simstudy._engine.kept import Flat, KeptEstimates, failed
-from simstudy._engine.layouts import NOTHING, SCALARS, Layout, flatten, is_whole, restore, size_of
-from simstudy._engine.work import LossSample
+from simstudy._engine.layouts import (
+    LARGEST_WHOLE,
+    NOTHING,
+    SCALARS,
+    Layout,
+    flatten,
+    is_whole,
+    restore,
+    size_of,
+)
+from simstudy._engine.work import LossSample, Sketches
 from simstudy._usercode.containers import leaves
 
 _ROOM_WHILE_WAITING = 32  # For estimates that are not kept, but scored many at a time.
 _FEWEST_COLUMNS = 4
+_MOST_LAYOUTS = 1000
+_NUMBERS = frozenset({*SCALARS, int})
 
 
 class Fit(Stage):
@@ -35,7 +46,8 @@ class Fit(Stage):
         self._room = self.sample.keep or _ROOM_WHILE_WAITING * any(
             scorer.takes_columns for scorer in self.scorers
         )
-        self._layouts_of_dicts: dict[tuple[Any, ...], Layout | None] = {}
+        self._usual_layouts: dict[Any, Layout] = {}
+        self.usual: set[int] = set()  # Their identities: a dict of numbers, or a vector.
         self.seconds = 0.0
         # Whether kept estimates may serve its losses, as far as is known by now.
         self.can_rescore = not any(scorer.needs_replicate for scorer in self.scorers)
@@ -65,20 +77,24 @@ class Fit(Stage):
         kind = type(estimate)
         if kind in SCALARS:
             return estimate
-        if not self._room:
-            return NOTHING, ()
-        if kind is not dict:
-            return flatten(estimate, self._room)
-        # A dict of numbers has the same layout each time, and finding it is the dear part.
-        values = [*estimate.values()]
-        key = *estimate, *map(type, values)
-        if (layout := self._layouts_of_dicts.get(key)) and (
-            int not in key or max(map(abs, values)) < 2**53
-        ):
-            return layout, values
-        layout, numbers = flatten(estimate, self._room)
-        if {*map(type, values)} <= {*SCALARS, int} and is_whole(layout):
-            self._layouts_of_dicts[key] = layout if len(self._layouts_of_dicts) < 1000 else None
+        # Finding the layout is the dear part, and the usual estimates have the same each time.
+        if kind is dict:
+            numbers = [*estimate.values()]
+            key: Any = (*estimate, *map(type, numbers))
+            layout = self._usual_layouts.get(key)
+            if layout and (int not in key or max(map(abs, numbers)) < LARGEST_WHOLE):
+                return layout, numbers
+            is_usual = _NUMBERS.issuperset(map(type, numbers))
+        elif kind is np.ndarray and estimate.ndim == 1 and estimate.dtype == float:
+            if layout := self._usual_layouts.get(key := len(estimate)):
+                return layout, estimate.tolist()
+            is_usual = True
+        else:
+            is_usual = False
+        layout, numbers = flatten(estimate, self._room) if self._room else (NOTHING, [])
+        if is_usual and is_whole(layout) and len(self._usual_layouts) < _MOST_LAYOUTS:
+            self._usual_layouts[key] = layout
+            self.usual.add(id(layout))
         return layout, numbers
 
     def kept_of(self, span: range, batches: list[Any]) -> KeptEstimates:
@@ -110,9 +126,9 @@ def _columns(batch: Any) -> Iterable[Any]:
     return [batch] if isinstance(batch, list) else leaves(batch)
 
 
-def waits(flat: Flat) -> bool:
-    """Whether the flat form can stand in for the estimate, so that its scoring can wait."""
-    return type(flat) is not tuple or is_whole(flat[0], False)
+def _can_wait(layout: Layout) -> bool:
+    """Whether it can stand in for the estimate, and many such are scored faster in one call."""
+    return layout.kind != "array" and is_whole(layout, False)
 
 
 class Tally:
@@ -124,17 +140,18 @@ class Tally:
         self.failures: dict[Scorer, dict[int, Failure]] = {scorer: {} for scorer in fit.scorers}
         self.flat: list[Flat] = []  # The estimates of the rows so far.
         self.kept: KeptEstimates | None = None
+        self.sketches: Sketches = {}  # Of the last replicate.
 
     def fail(self, failure: Failure) -> None:
         """Charge the next replicate to all losses."""
         self.flat += [failed(failure)] * self.fit.length
 
-    def take(self, replicate: Replicate, estimates: list[Any]) -> None:
+    def take(self, replicate: Replicate, estimates: list[Any], flat: list[Flat]) -> None:
         """Note the next replicate's estimates, and score those that cannot wait."""
-        flat = [*map(self.fit.flat, estimates)]
         self.flat += flat
         for scorer in self.fit.scorers:
-            if not (scorer.takes_columns and waits(flat[scorer.position])):
+            own = flat[scorer.position]
+            if not (scorer.takes_columns and (type(own) is not tuple or _can_wait(own[0]))):
                 self.score(scorer, replicate, estimates[scorer.position])
 
     def score(self, scorer: Scorer, replicate: Replicate, estimate: Any) -> None:
@@ -150,7 +167,7 @@ class Tally:
         self._score_kept(
             self.kept,
             lambda index: theta,
-            lambda scorer, layout: scorer.takes_columns and is_whole(layout, False),
+            lambda scorer, layout: scorer.takes_columns and _can_wait(layout),
         )
 
     def rescore(self, kept: KeptEstimates, in_blocks: bool) -> None:

@@ -11,13 +11,15 @@ from simstudy._core.findings import Failure
 from simstudy._engine.execute.batches import row
 from simstudy._engine.execute.data import Rows
 from simstudy._engine.execute.failures import FAILURES
-from simstudy._engine.execute.fits import Tally, waits
+from simstudy._engine.execute.fits import Tally
 from simstudy._engine.execute.scoring import Scorer, as_number
+from simstudy._engine.execute.sketches import sketch_inputs, sketch_results
 from simstudy._engine.execute.stages import Chain, DataBlock, Replicate
 from simstudy._engine.layouts import SCALARS
 from simstudy._usercode.copying import NotPlain, plain_copy
 
 _TIMED_ROWS = 8  # Of a span. Reading the clock for each row would cost 2% of a small replicate.
+_NO_COPY = object()
 
 
 @dataclass(frozen=True)
@@ -61,65 +63,95 @@ class RowLoop:
                 job.tally.fit.seconds += perf_counter() - began
 
     def _loop(self, jobs: list[RowJob], rows: Rows) -> None:
-        span = self._span
-        plans = [(job, job.tally, job.tally.flat.append, *self._usual_case(job)) for job in jobs]
-        timed_from = max(span.start, span.stop - _TIMED_ROWS)
-        weight = len(span) / (span.stop - timed_from)
-        for index in span:
+        start, stop = self._span.start, self._span.stop
+        plans: list[Any] = [(job.tally, job, *self._usual_case(job)) for job in jobs]
+        timed_from = max(start, stop - _TIMED_ROWS)
+        for index in range(start, timed_from):
             try:
                 theta, data = rows(index)
             except FAILURES as error:
                 self._fail(jobs, range(index, index + 1), error)
                 continue
             replicate = None
-            for job, tally, note, estimator, seek, losses in plans:
-                if estimator and index < timed_from:
-                    try:
-                        own = plain_copy(data)
-                    except NotPlain:
-                        pass
-                    else:
-                        try:
-                            if seek:
-                                seek(index)
-                            estimate = estimator(own)
-                        except FAILURES as error:
-                            tally.fail(tally.blame(error, tally.fit.call))
-                            continue
-                        if (
-                            losses is not None
-                            and type(estimate) in SCALARS
-                            and estimate == estimate
-                        ):
-                            note(estimate)
-                            for loss, values, scorer in losses:
-                                try:
-                                    values[index - span.start] = as_number(loss(estimate, theta))
-                                except FAILURES as error:
-                                    tally.failures[scorer][index] = tally.blame(error, scorer.call)
-                        elif losses == () and waits(flat := tally.fit.flat(estimate)):
-                            note(flat)
-                        else:
-                            replicate = replicate or self._replicate(index, theta, data)
-                            tally.take(replicate, [estimate])
-                        continue
-                replicate = replicate or self._replicate(index, theta, data)
-                began = perf_counter() - self._chain.step_seconds
-                self._any_case(job, replicate)
-                if index >= timed_from:
-                    tally.fit.seconds += weight * (
-                        perf_counter() - self._chain.step_seconds - began
+            for tally, job, estimator, seek, for_numbers, for_vectors in plans:
+                try:
+                    own = plain_copy(data) if estimator else _NO_COPY
+                except NotPlain:
+                    own = _NO_COPY
+                if own is _NO_COPY:
+                    self._any_case(
+                        job, replicate := replicate or self._replicate(index, theta, data)
                     )
+                    continue
+                try:
+                    if seek:
+                        seek(index)
+                    flat = estimate = estimator(own)
+                except FAILURES as error:
+                    tally.fail(tally.blame(error, tally.fit.call))
+                    continue
+                # A NaN, like anything unusual, takes the long way.
+                if type(estimate) in SCALARS:
+                    losses = for_numbers if estimate == estimate else None
+                elif id((flat := tally.fit.flat(estimate))[0]) in tally.fit.usual:
+                    total, losses = (
+                        sum(flat[1]),
+                        for_numbers if type(estimate) is dict else for_vectors,
+                    )
+                    losses = losses if total == total else None
+                else:
+                    losses = None
+                if losses is None:
+                    replicate = replicate or self._replicate(index, theta, data)
+                    tally.take(replicate, [estimate], [flat])
+                    continue
+                tally.flat.append(flat)
+                for loss, copies, values, scorer in losses:
+                    try:
+                        value = loss(plain_copy(estimate) if copies else estimate, theta)
+                        values[index - start] = (
+                            value if isinstance(value, float) else as_number(value)
+                        )
+                    except FAILURES as error:
+                        tally.failures[scorer][index] = tally.blame(error, scorer.call)
+        for index in range(timed_from, stop):
+            self._timed_row(jobs, index, (stop - start) / (stop - timed_from))
 
-    def _usual_case(self, job: RowJob) -> tuple[Any, Any, tuple[Any, ...] | None]:
-        """Return the estimator, its seeker and the losses that cannot wait, if they are simple."""
-        fit, span = job.tally.fit, self._span
+    def _usual_case(self, job: RowJob) -> tuple[Any, ...]:
+        """Return the estimator if it is simple, its seeker, and the simple losses that cannot wait.
+
+        Those are given for a number or a dict of numbers, and for a vector.
+        """
+        fit = job.tally.fit
+
+        def at_once(scorers: list[Scorer]) -> list[tuple[Any, ...]] | None:
+            losses = [(s.function, s.copies_estimate, job.tally.losses[s], s) for s in scorers]
+            return losses if all(scorer.is_simple for scorer in scorers) else None
+
         for scorer in fit.scorers:
-            scorer.seeker(span)
-        seek, at_once = fit.seeker(span), [s for s in fit.scorers if not s.takes_columns]
-        losses = tuple((s.function, job.tally.losses[s], s) for s in at_once)
-        estimator = fit.function if fit.is_simple and job.batches is None else None
-        return estimator, seek, losses if all(s.is_simple for s in at_once) else None
+            scorer.seeker(self._span)
+        return (
+            fit.function if fit.is_simple and job.batches is None else None,
+            fit.seeker(self._span),
+            at_once([scorer for scorer in fit.scorers if not scorer.takes_columns]),
+            at_once(fit.scorers),
+        )
+
+    def _timed_row(self, jobs: list[RowJob], index: int, weight: float) -> None:
+        try:
+            theta, data = self._rows(index)
+        except FAILURES as error:
+            self._fail(jobs, range(index, index + 1), error)
+            return
+        chain, replicate = self._chain, self._replicate(index, theta, data)
+        is_sketched = index + 1 == self._span.stop and chain.has_users
+        inputs = sketch_inputs(theta, data) if is_sketched else {}
+        for job in jobs:
+            began = perf_counter() - chain.step_seconds
+            estimates = self._any_case(job, replicate)
+            job.tally.fit.seconds += weight * (perf_counter() - chain.step_seconds - began)
+            if is_sketched and estimates is not None:
+                job.tally.sketches = inputs | sketch_results(replicate.results, estimates)
 
     def _replicate(self, index: int, theta: Any, data: Any) -> Replicate:
         known = self._block and self._block.replicates.get(index)
@@ -127,20 +159,22 @@ class RowLoop:
             index, theta, data, self._rows if self._redraws else None, self._block
         )
 
-    def _any_case(self, job: RowJob, replicate: Replicate) -> None:
+    def _any_case(self, job: RowJob, replicate: Replicate) -> list[Any] | None:
+        """Return the estimates, if it made them."""
         tally = job.tally
         if job.batches is not None:
             assert self._block
             offset = replicate.index - self._block.span.start
             for scorer in job.scorers:
                 tally.score(scorer, replicate, row(job.batches[scorer.position], offset))
-            return
+            return None
         try:
             estimates = tally.fit.on_one(replicate)
         except FAILURES as error:
             tally.fail(tally.blame(error, tally.fit.call))
-        else:
-            tally.take(replicate, estimates)
+            return None
+        tally.take(replicate, estimates, [*map(tally.fit.flat, estimates)])
+        return estimates
 
     def _fail(self, jobs: list[RowJob], span: range, error: BaseException) -> None:
         failure = self._failure_of_data(error)

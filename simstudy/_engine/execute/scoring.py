@@ -41,7 +41,7 @@ class Scorer(Stage):
         self.reads_fields = traits.reads_fields
         # It then costs least to wait, and to score many estimates in one call.
         self.takes_columns = traits.elementwise and not data_sets.prior
-        self._copies = self.is_users and shares_estimate
+        self.copies_estimate = self.is_users and shares_estimate
         # Those with a twin pass a NaN on. Others, such as a 0/1 loss, could turn it into a number.
         self._hides_nan = self.is_users or not twin
 
@@ -89,7 +89,7 @@ class Scorer(Stage):
         estimate = self._part(estimate)
         if self._hides_nan and has_missing(estimate):
             raise FloatingPointError("the estimate holds a NaN or a missing value")
-        return private(estimate) if self._copies else estimate
+        return private(estimate) if self.copies_estimate else estimate
 
     def on_one(self, replicate: Replicate, estimate: Any) -> float:
         estimate, truth = self._checked(estimate), self._truth(replicate.theta, replicate)

@@ -17,7 +17,7 @@ import numpy as np
 from simstudy._core.errors import StudyError
 from simstudy._core.fields import NotKept
 from simstudy._core.findings import Failure
-from simstudy._engine.execute.batches import as_losses
+from simstudy._engine.execute.batches import as_losses, row
 from simstudy._engine.execute.callers import Caller
 from simstudy._engine.execute.data import Batch, DataSets
 from simstudy._engine.execute.failures import FAILURES, Blame, Raised, refusing
@@ -26,11 +26,11 @@ from simstudy._engine.execute.mixing import refuse_mixing
 from simstudy._engine.execute.rows import RowJob, RowLoop
 from simstudy._engine.execute.scoring import Scorer
 from simstudy._engine.execute.shortcuts import ShortcutSampler
+from simstudy._engine.execute.sketches import sketch_inputs, sketch_results
 from simstudy._engine.execute.stages import Chain, DataBlock, StepStage
 from simstudy._engine.execute.streams import block_at
 from simstudy._engine.kept import KeptEstimates
 from simstudy._engine.work import Losses, LossSample
-from simstudy._usercode.copying import private
 
 
 @dataclass
@@ -57,7 +57,7 @@ class Simulation:
         """With `raising`, a replicate's exception goes to the caller instead of being counted."""
         source, self._singly = samples[0].source, singly
         self.data_sets, self._blame = DataSets(source), Blame(source.point, raising)
-        self._chain = Chain(self.data_sets)
+        self._chain = Chain(self.data_sets, any(sample.users_calls for sample in samples))
         by_fit: dict[str, list[LossSample]] = {}
         for sample in samples:
             by_fit.setdefault(sample.fit, []).append(sample)
@@ -183,6 +183,11 @@ class Simulation:
         part = slice(span.start - block.span.start, span.stop - block.span.start)
         tally.losses |= {scorer: losses[part] for scorer, losses in fitted.losses.items()}
         tally.kept = fitted.kept and fitted.kept.part(span.start, span.stop)
+        if self._chain.has_users:
+            last = span.stop - 1
+            estimates = [row(batch, last - block.span.start) for batch in fitted.batches]
+            tally.sketches = sketch_inputs(*block.rows(last))
+            tally.sketches |= sketch_results(block.results_at(last), estimates)
         left = tuple(scorer for scorer in fit.scorers if scorer not in fitted.losses)
         return RowJob(tally, fitted.batches, left) if left else None
 
@@ -204,8 +209,6 @@ class Simulation:
         for scorer in (scorer for scorer in fit.scorers if scorer.takes_blocks):
             with suppress(*FAILURES):
                 fitted.losses[scorer] = np.array(scorer.on_block(block, batches[scorer.position]))
-        if len(fitted.losses) < len(fit.scorers):  # An estimator may fill the same buffer again.
-            fitted.batches = private(batches)
         return fitted
 
     def _examine_batches(self) -> None:

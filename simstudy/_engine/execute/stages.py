@@ -10,20 +10,21 @@ from simstudy._engine.execute.batches import alone, checked, row, stack
 from simstudy._engine.execute.callers import Caller
 from simstudy._engine.execute.data import Batch, DataSets, Rows
 from simstudy._engine.execute.failures import FAILURES, Raised
+from simstudy._engine.work import role_of
 from simstudy._usercode.copying import NotPlain, plain_copy, private
 
 
 class Chain:
     """What the stages on one source's data share: its data sets, and each step once."""
 
-    def __init__(self, data_sets: DataSets) -> None:
-        self.data_sets = data_sets
+    def __init__(self, data_sets: DataSets, has_users: bool) -> None:
+        self.data_sets, self.has_users = data_sets, has_users
         self.steps: dict[str, StepStage] = {}
         self.step_seconds = 0.0  # They count as part of the data's cost.
 
     def step(self, step: Step) -> StepStage:
         if step.key not in self.steps:
-            self.steps[step.key] = StepStage(step.call, self, "step", step.label)
+            self.steps[step.key] = StepStage(step, self)
         return self.steps[step.key]
 
 
@@ -62,9 +63,9 @@ class Stage(Caller):
 
 
 class StepStage(Stage):
-    def __init__(self, call: Call, chain: Chain, *stream: str) -> None:
-        super().__init__(call, chain, *stream)
-        self._chain = chain
+    def __init__(self, step: Step, chain: Chain) -> None:
+        super().__init__(step.call, chain, "step", step.label)
+        self._chain, self.role = chain, role_of(step)
 
     def batches(self, span: range, inputs: dict[str, Any]) -> list[Any]:
         return [checked(self.on_data(span, inputs), len(span), self.name)]
@@ -137,6 +138,12 @@ class DataBlock:
 
     def data_for(self, stage: Stage) -> Any:
         return private(self.data, stage.data_sets.thaws) if stage.is_users else self.data
+
+    def results_at(self, index: int) -> dict[Any, Any]:
+        """Return what the steps have given for one replicate so far."""
+        batches = {s: b for s, b in self._results.items() if not isinstance(b, Raised)}
+        own = self.replicates[index].results if index in self.replicates else {}
+        return own | {step: row(batch, index - self.span.start) for step, batch in batches.items()}
 
     def whole(self, step: StepStage) -> Any:
         """Return what a batched step gives for the whole block, or None if it does not."""

@@ -6,7 +6,7 @@ import sys
 import warnings
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 from time import perf_counter
 from typing import Any
@@ -21,9 +21,22 @@ from simstudy._engine.execute.evaluations import answer
 from simstudy._engine.execute.failures import NOT_FINITE
 from simstudy._engine.execute.fits import Tally
 from simstudy._engine.execute.simulation import Simulation
+from simstudy._engine.execute.sketches import kind_of_machine
+from simstudy._engine.execute.streams import block_at
 from simstudy._engine.kept import KeptEstimates
-from simstudy._engine.work import Done, EstimateSegment, Evaluation, Pace, Piece, Segment, Task
-from simstudy._usercode.sources import untracked_since
+from simstudy._engine.work import (
+    Done,
+    EstimateSegment,
+    Evaluation,
+    Pace,
+    Piece,
+    Probe,
+    RunContext,
+    Segment,
+    Task,
+)
+from simstudy._usercode.importing import activate
+from simstudy._usercode.watch import WATCH
 
 TASK_SECONDS = 2.0
 
@@ -34,14 +47,19 @@ _MOST_KEPT_NUMBERS = 2**22  # From one piece.
 _latest: dict[tuple[Any, ...], Simulation] = {}
 
 
-def run_task(number: int, task: Task) -> Done:
+def run_task(number: int, task: Task, context: RunContext | None = None) -> Done:
     """Work through a task for about `TASK_SECONDS`, so that results reach the store often."""
     done, deadline = Done(number), perf_counter() + TASK_SECONDS
     # Once glibc has freed a large block it keeps smaller ones, instead of returning each to the
     # system and faulting it in again. That triples the speed of some NumPy code.
     np.empty(2**24, np.uint8)
-    # A sum's last bits depend on the number of BLAS threads.
-    with _thread_pools(len(sys.modules)).limit(limits=1):
+    with ExitStack() as stack:
+        if context:
+            stack.enter_context(context.settings.applied())
+            stack.enter_context(WATCH.watching(context.began, context.folder))
+            activate({})
+        # A sum's last bits depend on the number of BLAS threads.
+        _limit_threads(stack)
         try:
             for item in task:
                 with _counting_warnings() as counts:
@@ -49,13 +67,14 @@ def run_task(number: int, task: Task) -> Done:
                         done.answers[item.key] = answer(item)
                     else:
                         first = len(done.segments)
-                        _simulate(item, min(deadline, perf_counter() + item.seconds), done)
+                        _simulate(item, min(deadline, perf_counter() + item.seconds), done, stack)
                         for segment in done.segments[first : first + 1]:
                             segment.warnings = dict(counts)
                 if perf_counter() > deadline:
                     break
         except StudyError as error:
             done.refusal = error
+        done.readings = WATCH.news() if context else []
     return done
 
 
@@ -96,7 +115,7 @@ def _counting_warnings() -> Iterator[Counter[str]]:
         yield counts
 
 
-def _simulate(piece: Piece, deadline: float, done: Done) -> None:
+def _simulate(piece: Piece, deadline: float, done: Done, stack: ExitStack) -> None:
     simulation, chunks = _simulation(piece), []
     position, rows, timed_from, began = piece.start, 1, piece.start, perf_counter()
     modules, warm, numbers = len(sys.modules), False, 0
@@ -109,16 +128,9 @@ def _simulate(piece: Piece, deadline: float, done: Done) -> None:
                 fit.seconds = 0.0
         before, tallies = perf_counter(), simulation.run(position, piece.stop, rows, piece.kept)
         if modules != len(sys.modules):
-            for name in untracked_since(modules):
-                del sys.modules[name]
-                raise StudyError(
-                    piece.samples[0].estimator.place.source,
-                    f"a function loaded {name!r} in a way that hides its edits from the store. "
-                    "Import it with an `import` statement at the top of the file.",
-                )
             # A library that was just imported ran with all its threads: limit it, and redo.
             modules = len(sys.modules)
-            if _limit_new_thread_pools():
+            if _limit_threads(stack):
                 simulation.start_afresh()
                 continue
         chunks.append(tallies)
@@ -155,13 +167,19 @@ def _hand_over(tallies: tuple[Tally, ...], pace: Pace, piece: Piece, done: Done)
         done.segments.append(
             Segment(scorer.sample.key, piece.start, losses, pace, failures, {}, was_kept)
         )
+    sketched = [tally for tally in tallies if tally.sketches]
+    for tally in sketched[: piece.start == 0] + sketched[piece.start == 0 :][-1:]:
+        last = tally.span.stop - 1
+        rows = len(block_at(last, pace.block))
+        done.probes.append(Probe(fit.sample.fit, last, kind_of_machine(), rows, tally.sketches))
     if fit.sample.keep and not was_kept:
         kept = KeptEstimates.joined([tally.kept for tally in tallies if tally.kept])
         done.estimates.append(EstimateSegment(fit.sample.kept, kept, pace.own))
 
 
-def _limit_new_thread_pools() -> bool:
+def _limit_threads(until: ExitStack) -> bool:
+    """Return whether a library had more than one thread."""
     pools = _thread_pools(len(sys.modules))
     unlimited = any(pool.num_threads != 1 for pool in pools.lib_controllers)
-    pools.limit(limits=1)
+    until.enter_context(pools.limit(limits=1))
     return unlimited

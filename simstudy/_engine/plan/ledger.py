@@ -70,7 +70,10 @@ class Ledger:
         self.wanted: dict[str, Wish] = {}
         self.foreseen: list[tuple[LossSample, int]] = []  # Likely wanted later: for the clock.
         self.used: dict[str, int] = {}
-        self.used_estimates: set[str] = set()
+        self.samples: dict[str, LossSample] = {}  # All that were asked for, stored or not.
+        self.answered: dict[str, Evaluation] = {}
+        self.earlier: dict[str, list[tuple[int, int]]] = {}  # The ranges stored before this run.
+        self.new_answers: set[str] = set()
         self.computed: Counter[str] = Counter()  # Losses computed in this run, by sample.
         self.losses_computed = 0
         self.reasons: Counter[str] = Counter()  # Why, counted in risks.
@@ -81,6 +84,7 @@ class Ledger:
         self._explained: set[str] = set()
 
     def answers(self, evaluations: Sequence[Evaluation]) -> list[Any]:
+        self.answered |= {evaluation.key: evaluation for evaluation in evaluations}
         missing = {e.key: e for e in evaluations if self.recall(e.key) is None}
         if missing:
             self.questions |= missing
@@ -102,6 +106,9 @@ class Ledger:
 
         `most` tells how far the caller may go on to ask, if the risks prove too rough.
         """
+        for sample in samples:
+            if sample.keep >= self.samples.setdefault(sample.key, sample).keep:
+                self.samples[sample.key] = sample
         if short := [sample for sample in samples if self.missing(sample, count)]:
             for sample in short:
                 earlier = self.wanted.get(sample.key, Wish(sample, 0, 0))
@@ -131,7 +138,6 @@ class Ledger:
 
     def _risk(self, sample: LossSample, count: int, summary: Summary) -> Estimate:
         key = sample.key, count, summary
-        self.used_estimates.add(sample.kept)
         if key not in self._estimates:
             self.used[sample.key] = max(count, self.used.get(sample.key, 0))
             chunks = self.store.chunks(sample.key, count)
@@ -172,7 +178,7 @@ class Ledger:
     def missing(self, sample: LossSample, count: int) -> list[tuple[int, int]]:
         """Return the ranges that lack their losses or their kept estimates. Some may overlap."""
         if self._retry_failed and sample.key not in self._ranges:
-            self.store.drop_failed(sample.key, sample.kept)
+            self.store.drop_failed(sample)
             self._ranges.pop(sample.kept, None)
         count = self._limit(sample, count)
         return [*self._gaps(sample.key, count), *self.unkept(sample, count)]
@@ -184,7 +190,7 @@ class Ledger:
         """Return the stored ranges in order, with those that touch joined."""
         if key not in self._ranges:
             table = self.store.estimates if of_estimates else self.store
-            self._ranges[key] = _joined(table.ranges(key))
+            self._ranges[key] = self.earlier[key] = _joined(table.ranges(key))
         return self._ranges[key]
 
     def _gaps(self, key: str, count: int, of_estimates: bool = False) -> Iterator[tuple[int, int]]:
@@ -229,6 +235,7 @@ class Ledger:
                 self._alive.add(segment.sample)
         self.store.add(replace(done, segments=segments, estimates=estimates))
         self._answers |= done.answers
+        self.new_answers |= done.answers.keys()
         for key in done.answers:
             self.questions.pop(key, None)
 
@@ -239,6 +246,9 @@ class Ledger:
         gaps = [(max(a, start), b) for a, b in self._gaps(key, stop, of_estimates) if b > start]
         self._ranges[key] = _joined([*self._ranges[key], *gaps])
         return gaps
+
+    def keys_used(self) -> set[str]:
+        return {key for s in self.samples.values() for key in (s.key, s.fit, s.kept) if key}
 
     def explain(self, sample: LossSample) -> None:
         """Note why a sample has to be simulated."""

@@ -29,6 +29,11 @@ MIGRATIONS = (
         fit TEXT, start INTEGER, stop INTEGER, seconds REAL, curve_length INTEGER,
         layouts TEXT, kinds BLOB, checksum TEXT, numbers BLOB);
     CREATE UNIQUE INDEX estimates_by_fit ON estimates (fit, start);
+    CREATE TABLE probes (
+        fit TEXT, replicate INTEGER, machine TEXT, rows INTEGER, sketches TEXT,
+        PRIMARY KEY (fit, replicate)) WITHOUT ROWID;
+    CREATE TABLE versions (key TEXT UNIQUE, inputs TEXT, signs TEXT, is_suspect INTEGER);
+    CREATE TABLE fingerprints (fingerprint TEXT, origin TEXT, key TEXT, UNIQUE (fingerprint, key));
     """,
 )
 FORMAT_VERSION = len(MIGRATIONS)
@@ -37,7 +42,13 @@ FORMAT_VERSION = len(MIGRATIONS)
 def upgraded_run(run: dict[str, Any]) -> dict[str, Any]:
     """Return a finished run's records as the present format has them."""
     if "estimands" not in run:  # Format 1 recorded a field as a loss with that field's name.
-        losses = run["manifest"]["config"].get("losses", {})
+        losses, options = run["manifest"]["config"].get("losses", {}), run["manifest"]["arguments"]
+        only = [each for each in options or () if each.startswith("--only=")]
+        run["manifest"] |= {
+            "only": only,
+            "is_changed": bool(options and options[1:]),
+            "config_file": None,
+        }
         for risk in run["risks"]:
             if risk["loss"] in FIELDS and "reported" in str(losses.get(risk["loss"])):
                 risk["reports"] = risk["loss"]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -15,7 +16,8 @@ from simstudy._core.findings import Failure
 from simstudy._engine.store.database import Database, checksum, connected
 from simstudy._engine.store.estimates import EstimateTable
 from simstudy._engine.store.runs import RunTable
-from simstudy._engine.work import Done, Losses, Pace
+from simstudy._engine.store.versions import VersionTable
+from simstudy._engine.work import Done, Losses, LossSample, Pace, Probe
 
 
 @contextmanager
@@ -31,6 +33,7 @@ class Store:
     def __init__(self, database: Database) -> None:
         self._db = database
         self.estimates, self.runs = EstimateTable(database), RunTable(database)
+        self.versions = VersionTable(database)
 
     def prepare_to_write(self) -> None:
         """Find any damage before anything is written, and then bring an older format up to date."""
@@ -39,6 +42,9 @@ class Store:
         self._verify(self._db.execute("SELECT checksum, losses FROM segments"))
         self._db.upgrade()
         self.estimates.verify()
+
+    def copy_to(self, other: sqlite3.Connection) -> None:
+        self._db.connection.backup(other)
 
     def verify(self, sample: str) -> None:
         query = "SELECT checksum, losses FROM segments WHERE sample = ?"
@@ -72,30 +78,49 @@ class Store:
                             np.array(replicates, "<i8").data,
                         ),
                     )
+            self._db.connection.executemany(
+                "INSERT OR IGNORE INTO probes VALUES (?, ?, ?, ?, ?)",
+                [
+                    (p.fit, p.replicate, p.machine, p.rows, json.dumps(p.sketches))
+                    for p in done.probes
+                ],
+            )
             rows = [(key, json.dumps(answer)) for key, answer in done.answers.items()]
             self._db.connection.executemany("INSERT OR REPLACE INTO answers VALUES (?, ?)", rows)
 
     def answer(self, key: str) -> Any:
         return json.loads(self._db.one("SELECT answer FROM answers WHERE key = ?", key) or "null")
 
+    def probes(self, fit: str) -> list[Probe]:
+        query = "SELECT * FROM probes WHERE fit = ? ORDER BY replicate"
+        return [Probe(*row[:4], json.loads(row[4])) for row in self._db.execute(query, (fit,))]  # type: ignore[call-arg]
+
+    def loss_at(self, sample: str, index: int) -> float | None:
+        query = """SELECT substr(losses, 8 * (:index - start) + 1, 8) FROM segments
+            WHERE sample = :sample AND start <= :index AND :index < stop"""
+        row = self._db.execute(query, {"sample": sample, "index": index}).fetchone()
+        return row and float(np.frombuffer(row[0], "<f8")[0])
+
     def ranges(self, sample: str) -> list[tuple[int, int]]:
         query = "SELECT start, stop FROM segments WHERE sample = ? ORDER BY start"
         return self._db.execute(query, (sample,)).fetchall()
 
-    def drop_failed(self, sample: str, fit: str) -> None:
+    def drop_failed(self, sample: LossSample) -> None:
         """Delete the segments that hold a failure, and their estimates, to compute them again."""
         with self._db.connection:
-            failed = "SELECT start FROM failures WHERE sample = ?1"
+            failed = "SELECT start FROM failures WHERE sample = :sample"
+            keys = {"sample": sample.key, "fit": sample.kept, "probed": sample.fit}
+            self._db.execute(f"DELETE FROM probes WHERE fit = :probed AND EXISTS ({failed})", keys)
             self._db.execute(
-                f"""DELETE FROM estimates WHERE fit = ?2 AND EXISTS (SELECT 1 FROM segments AS s
-                WHERE sample = ?1 AND s.start IN ({failed})
+                f"""DELETE FROM estimates WHERE fit = :fit AND EXISTS (SELECT 1 FROM segments AS s
+                WHERE sample = :sample AND s.start IN ({failed})
                 AND s.start < estimates.stop AND estimates.start < s.stop)""",
-                (sample, fit),
+                keys,
             )
             self._db.execute(
-                f"DELETE FROM segments WHERE sample = ?1 AND start IN ({failed})", (sample,)
+                f"DELETE FROM segments WHERE sample = :sample AND start IN ({failed})", keys
             )
-            self._db.execute("DELETE FROM failures WHERE sample = ?", (sample,))
+            self._db.execute("DELETE FROM failures WHERE sample = :sample", keys)
 
     def pace(self, sample: str) -> Pace | None:
         query = """SELECT sum(data_seconds * (stop - start)) / sum(stop - start),
@@ -156,14 +181,15 @@ class Store:
         return self._db.one("SELECT sum(stop - start) FROM segments") or 0
 
     def prune(self) -> int:
-        """Delete all that the latest run did not use, and return how many losses that was."""
-        kept, before = self.runs.used(), self.count()
+        """Delete all that no current run uses, and return how many losses that was."""
+        before = self.count()
         with self._db.connection:
+            kept = self.runs.keep_current()
             self._db.execute("CREATE TEMP TABLE kept (sample TEXT PRIMARY KEY)")
             self._db.connection.executemany("INSERT INTO kept VALUES (?)", [(key,) for key in kept])
             for table in ("segments", "failures", "samples"):
                 self._db.execute(f"DELETE FROM {table} WHERE sample NOT IN kept")
-            self._db.execute("DELETE FROM estimates WHERE fit NOT IN kept")
-            self._db.execute("DELETE FROM runs WHERE rowid < (SELECT max(rowid) FROM runs)")
+            for table in ("estimates", "probes"):
+                self._db.execute(f"DELETE FROM {table} WHERE fit NOT IN kept")
         self._db.execute("VACUUM")
         return before - self.count()

@@ -16,6 +16,10 @@ def _packed(value: Any) -> bytes:
     return zlib.compress(json.dumps(value).encode(), 1)
 
 
+def _unpacked(blob: bytes) -> Any:
+    return json.loads(zlib.decompress(blob))
+
+
 class RunTable:
     def __init__(self, database: Database) -> None:
         self._db = database
@@ -51,11 +55,28 @@ class RunTable:
             raise StudyError(self._db.place, f"it has {len(finished)} finished runs.")
         rowid = finished[-1 if number is None else number - 1]
         blob = self._db.one(f"SELECT {column} FROM runs WHERE rowid = ?", rowid)
-        return json.loads(zlib.decompress(blob))
+        return _unpacked(blob)
 
     def results(self, number: int | None = None) -> dict[str, Any]:
         """Return the results of the latest run, or of the one that was the `number`th to finish."""
         return upgraded_run(self._finished_run("results", number))
 
-    def used(self, number: int | None = None) -> list[str]:
-        return self._finished_run("samples", number)
+    def count(self) -> int:
+        return self._db.one("SELECT count(*) FROM runs WHERE finished")
+
+    def keep_current(self) -> set[str]:
+        """Delete the runs that later ones have replaced, and return the keys that the rest use.
+
+        A run with `--only` or `--set` does not replace a whole one, nor does another config's.
+        """
+        self.results()  # It refuses if the latest is unfinished.
+        latest: dict[tuple[Any, ...], tuple[int, bytes]] = {}
+        query = "SELECT rowid, results, samples FROM runs WHERE finished ORDER BY rowid"
+        for rowid, results, samples in self._db.execute(query):
+            manifest = upgraded_run(_unpacked(results))["manifest"]
+            wholeness = 0 if manifest["only"] else 1 if manifest["is_changed"] else 2
+            latest |= {(manifest["config_file"], n): (rowid, samples) for n in range(wholeness + 1)}
+        kept = dict(latest.values())
+        marks = ", ".join("?" * len(kept))
+        self._db.execute(f"DELETE FROM runs WHERE rowid NOT IN ({marks})", list(kept))
+        return {key for samples in kept.values() for key in _unpacked(samples)}

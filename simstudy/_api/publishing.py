@@ -1,0 +1,69 @@
+"""Writing a run's tables and figures, and copying a run to another folder."""
+
+from __future__ import annotations
+
+import json
+import sqlite3
+from contextlib import closing, suppress
+from pathlib import Path
+
+from simstudy._api import manifest
+from simstudy._api.folders import note_written, refuse_others_files, replaceable
+from simstudy._core.errors import StudyError
+from simstudy._core.records import RunRecords
+from simstudy._engine.store.database import FILE_NAME, locked
+from simstudy._engine.store.replicates import open_store
+from simstudy._report.csv_tables import write_tables
+from simstudy._report.files import write_atomically
+
+
+def publish(records: RunRecords, folder: Path, *, report: bool = True) -> list[Path]:
+    """Write the files, and delete those that another run had and this one lacks."""
+    earlier = replaceable(folder)
+    note_written(folder, written := write_tables(records, folder))
+    if report:
+        from simstudy._report.publish import write_report
+
+        written += write_report(records, folder)
+        note_written(folder, written)
+    for stale in set(earlier) - set(written):
+        with suppress(OSError):
+            stale.unlink()
+    return written
+
+
+def save(records: RunRecords, source: Path, target: Path, *, overwrite: bool) -> None:
+    manifest.refuse_foreign(target)
+    refuse_others_files(target)
+    with locked(target):
+        if not target.samefile(source):
+            _copy_store(source, target, overwrite)
+        with open_store(target / FILE_NAME) as store:
+            # The store may hold later runs, and `load` must find the one that the files show.
+            latest = RunRecords.from_plain(store.runs.results())
+            if (latest.risks, latest.rates) != (records.risks, records.rates):
+                store.prepare_to_write()
+                keys = {key for row in records.risks for key in (row.sample, row.estimates)}
+                store.runs.finish(records.to_plain(), keys)
+        outputs = [path.name for path in publish(records, target)]
+        described = json.dumps(records.manifest | {"outputs": outputs}, indent=2)
+        write_atomically(target / manifest.FILE_NAME, described)
+
+
+def _copy_store(source: Path, target: Path, overwrite: bool) -> None:
+    if (target / FILE_NAME).exists():
+        if not overwrite:
+            raise StudyError(
+                target,
+                "this folder holds a run. Replace it with overwrite=True, or add to it with "
+                "simstudy.run(..., out=...).",
+            )
+        with open_store(target / FILE_NAME):  # It refuses a file that simstudy did not write.
+            pass
+    partial = target / f".{FILE_NAME}.partial"
+    partial.unlink(missing_ok=True)
+    with open_store(source / FILE_NAME) as store, closing(sqlite3.connect(partial)) as copy:
+        store.copy_to(copy)
+    # A journal that a killed writer left would be played back into the copy.
+    (target / f"{FILE_NAME}-journal").unlink(missing_ok=True)
+    partial.replace(target / FILE_NAME)
