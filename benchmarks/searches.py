@@ -161,11 +161,15 @@ def cost() -> bool:
     return max(plain) <= 1 / 3
 
 
+def _log_factor(results) -> bool | None:
+    return results.forms[0].log_factor if results.forms else None
+
+
 def log_factor() -> bool:
     grid = {"from": 2**16, "to": 2**40, "points": 13}
     sparse = {"only": "hard", "n": grid, "rate": "1/n", "replicates": REPLICATES}
     named = sum(
-        simulate("sparse_threshold", seed=seed, **sparse).forms[0].log_factor is True
+        _log_factor(simulate("sparse_threshold", seed=seed, **sparse)) is True
         for seed in FORM_SEEDS
     )
     print(f"  sparse_threshold: named at {named} of {len(FORM_SEEDS)} seeds")
@@ -180,7 +184,7 @@ def log_factor() -> bool:
             "estimators": {"mean": {"use": "sequence.projection", "cutoff": 1}},
             "loss": "squared_error",
         }
-        found = [simulate(config, seed=seed).forms[0].log_factor for seed in FORM_SEEDS]
+        found = [_log_factor(simulate(config, seed=seed)) for seed in FORM_SEEDS]
         print(f"  {risk}: named at {found.count(True)}, undecided at {found.count(None)}")
         passed &= found.count(True) <= 0.05 * len(FORM_SEEDS)
     return passed

@@ -15,4 +15,3 @@ estimators:
 loss: bandit_trajectory.py:regret
 rate: log(t)
 along: log(t)
-tolerance: 0.1

@@ -4,7 +4,7 @@ claim: >-
   is consistent with either.
 replicates: 1500
 grid:
-  n: [250, 1000, 4000]
+  n: [250, 1000, 4000, 16000]
   q: {levels: {right: 2, wrong: 1}}     # the degree of the outcome model
   r: {levels: {right: 2, wrong: 1}}     # and of the propensity model
 theta: doubly_robust.py:population

@@ -23,5 +23,4 @@ estimators:
     expect: slower
 loss: regression.integrated_squared_error
 rate: n^(-2/3)
-tolerance: 0.04
 lower_bound: regression.global_assouad

@@ -6,13 +6,13 @@ import math
 from collections.abc import Sequence
 
 from simstudy._analysis.slopes import critical_value
-from simstudy._analysis.verdicts import MIN_REPLICATES
 from simstudy._core.findings import Estimate, Finding
 from simstudy._core.records import Check
 from simstudy._core.study import show_values
 
 FALSE_ALARMS = 1e-4  # In a whole run.
 SLACK = 1e-3
+MIN_REPLICATES = 100  # A check looks far into the tails of an error, which few losses do not show.
 
 _TOO_ROUGH = None, "No risk is known to within 10%, so none was compared."
 

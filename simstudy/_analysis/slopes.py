@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
 
@@ -74,18 +74,31 @@ class LogLogFit:
         return np.sqrt((residuals**2).sum() / self.spare * (self.weights**2).sum(axis=1))
 
 
-def _independent_parts(
-    errors: Array, df: Array, noise: Sequence[SharedNoise | None]
-) -> tuple[Array, Array]:
-    """Return the variance of each independent part of a sum, and its degrees of freedom."""
-    variances, freedoms = errors**2, df.copy()
+def covariance_of(errors: Array, noise: Sequence[SharedNoise | None]) -> Array:
+    """Return the covariance of sums over the points. Each row has a sum's weights times errors."""
+    alone = errors[:, [not shared for shared in noise]]
+    curves = (errors[:, at] @ matrix @ errors[:, at].T for at, matrix in _curves(noise))
+    return alone @ alone.T + sum(curves)
+
+
+def _curves(noise: Sequence[SharedNoise | None]) -> Iterator[tuple[list[int], Array]]:
+    """Yield each set of points that come from the same replicates, with their correlations."""
     curves: dict[int, list[tuple[int, SharedNoise]]] = {}
     for point, shared in enumerate(noise):
         if shared:
             curves.setdefault(id(shared.correlations), []).append((point, shared))
     for curve in curves.values():
-        points, rows = [point for point, _ in curve], [shared.row for _, shared in curve]
-        together = errors[points] @ curve[0][1].correlations[np.ix_(rows, rows)] @ errors[points]
+        rows = [shared.row for _, shared in curve]
+        yield [point for point, _ in curve], curve[0][1].correlations[np.ix_(rows, rows)]
+
+
+def _independent_parts(
+    errors: Array, df: Array, noise: Sequence[SharedNoise | None]
+) -> tuple[Array, Array]:
+    """Return the variance of each independent part of a sum, and its degrees of freedom."""
+    variances, freedoms = errors**2, df.copy()
+    for points, correlations in _curves(noise):
+        together = errors[points] @ correlations @ errors[points]
         variances[points] = 0
         variances[points[0]], freedoms[points[0]] = max(float(together), 0), df[points].min()
     return variances, freedoms

@@ -10,11 +10,14 @@ from typing import Any, TypeVar
 from simstudy._analysis.checks import check_all
 from simstudy._analysis.comparisons import compare
 from simstudy._analysis.forms import rate_forms
+from simstudy._analysis.series import Observed, observed
+from simstudy._analysis.spending import settling_changes, spent
 from simstudy._analysis.tunings import trends
-from simstudy._analysis.verdicts import MISSES, Observed, is_as_expected, judge, overall
+from simstudy._analysis.verdicts import is_as_expected, judge, overall, rate_values
 from simstudy._core.declare import traits_of
 from simstudy._core.findings import Estimate, Finding, Findings
 from simstudy._core.records import (
+    MISSES,
     Candidate,
     Check,
     Comparison,
@@ -40,12 +43,12 @@ def analyse(study: Study, findings: Findings) -> RunRecords:
     results.checks = check_all(outcomes)
     results.risks = [*map(_risk, outcomes), *(_curve(*each) for each in findings.curves)]
     doubts = _doubts(results.checks)
-    observed = [_observed(each, doubts) for each in outcomes] + [
+    every = [observed(o, doubts.get((o.cell.estimator, o.cell.loss), "")) for o in outcomes] + [
         Observed(show_values(curve.point), Estimate(value), curve.theory, simulated=False)
         for curve, value in findings.curves
     ]
     members: dict[tuple[Any, ...], list[int]] = {}
-    for index, (row, point) in enumerate(zip(results.risks, observed, strict=True)):
+    for index, (row, point) in enumerate(zip(results.risks, every, strict=True)):
         setting = tuple(point.theory.setting.items())
         members.setdefault((setting, row.estimator, row.loss), []).append(index)
     levels: dict[str, set[Summary]] = {}
@@ -53,7 +56,7 @@ def analyse(study: Study, findings: Findings) -> RunRecords:
         levels.setdefault(each.cell.loss, set()).add(each.cell.summary)
     for rows in members.values():
         summary = _summary(outcomes[rows[0]], levels) if rows[0] < len(outcomes) else ""
-        points, series = [observed[index] for index in rows], len(results.series)
+        points, series = [every[index] for index in rows], len(results.series)
         _add_series(results, rows, points, summary)
         if summary:
             results.trends += map(finite, trends(series, [outcomes[index] for index in rows]))
@@ -64,7 +67,8 @@ def analyse(study: Study, findings: Findings) -> RunRecords:
     results.faults = _faults(outcomes)
     results.candidates = [c for row, each in enumerate(outcomes) for c in _candidates(row, each)]
     results.comparisons = [_comparison(each) for each in outcomes if each.baseline]
-    results.notes = [*_truths(outcomes), *study.notes, *_notes(outcomes)]
+    results.notes = [*_truths(outcomes), *study.notes, *spent(study, outcomes), *_notes(outcomes)]
+    results.settling = settling_changes(study, results)
     return results
 
 
@@ -124,16 +128,6 @@ def _doubts(checks: Sequence[Check]) -> dict[tuple[str, str], str]:
     }
 
 
-def _observed(outcome: Finding, doubts: Mapping[tuple[str, str], str]) -> Observed:
-    cell, where = outcome.cell, show_values(outcome.cell.point)
-    doubt = outcome.doubt or doubts.get((cell.estimator, cell.loss), "")
-    if outcome.failed:
-        doubt = f"At {where}, replicates failed while the worst case was chosen; mend the error."
-    return Observed(
-        where, outcome.risk, cell.theory, outcome.path != "exact", doubt, outcome.shared_noise
-    )
-
-
 def _add_series(results: RunRecords, rows: list[int], points: list[Observed], summary: str) -> None:
     first = results.risks[rows[0]]
     theory = ([point for point in points if point.theory.in_fit] or points)[-1].theory
@@ -154,7 +148,11 @@ def _add_series(results: RunRecords, rows: list[int], points: list[Observed], su
         verdict=overall(rates),
         expected=theory.expect if theory.rate else "",
         as_expected=is_as_expected(rates, theory.expect),
+        bound=theory.bound,
+        is_sum=bool(theory.terms),
     )
+    for row, rate in zip(rows, rate_values(points), strict=True):
+        results.risks[row].rate = rate
     results.rates += map(finite, rates)
     results.series.append(series)
 
@@ -162,7 +160,7 @@ def _add_series(results: RunRecords, rows: list[int], points: list[Observed], su
 def _lacks_a_rate(results: RunRecords, index: int) -> bool:
     series = results.series[index]
     missed = any(results.rates[term].verdict in MISSES for term in series.terms)
-    return missed or not (series.rate or series.is_linear)
+    return (missed and not series.is_control) or not (series.rate or series.is_linear)
 
 
 def _faults(outcomes: Sequence[Finding]) -> list[Fault]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from simstudy._analysis.powers import bracketed
 from simstudy._analysis.slopes import LogLogFit
 from simstudy._core.declare import Between
 from simstudy._core.findings import Finding
@@ -39,7 +40,7 @@ def _fit(found: list[TuningTrend], outcomes: Sequence[Finding]) -> None:
     for trend, exponent, error, logs in zip(found, exponents, errors, np.log(along).T, strict=True):
         trend.exponent, trend.exponent_se = float(exponent), float(error)
         trend.intercept = float(np.log(values).mean() - exponent * logs.mean())
-        base = trend.along if trend.along.isidentifier() else f"({trend.along})"
+        base = bracketed(trend.along)
         trend.sentence = (
             f"The best {name} goes like {base}^{exponent:z.3f}, with a standard error of "
             f"{round(error, 6):.2g} in the exponent."

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +12,8 @@ from simstudy._core.study import Cell, Curve
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
+
+FEWEST_REPLICATES = 24  # That a verdict may rest on, and with which `settle` starts.
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,3 +103,21 @@ class Finding:
 class Findings:
     outcomes: list[Finding]
     curves: list[tuple[Curve, float]]
+
+
+@dataclass(frozen=True)
+class Room:
+    """What `settle` may still spend on a series. The lists have an entry for each point."""
+
+    costs: list[float]  # Of one replicate, relative to each other.
+    most: list[int]
+    can_extend: bool
+
+
+@dataclass(frozen=True)
+class Advice:
+    counts: list[int]  # The replicates wanted at each point of a series.
+    extend: bool = False
+
+
+Adviser = Callable[[Sequence[Finding], Room], Advice]

@@ -11,6 +11,9 @@ from typing import Any
 
 Values = dict[str, Any]
 
+STANDS = ("matches", "holds")
+MISSES = ("slower", "faster", "above", "below", "violated")
+
 
 @dataclass
 class Risk:
@@ -58,6 +61,15 @@ class Rate:
     evidence: str = ""
     constant_ratio: float | None = None
     constant_verdict: str = ""
+    limit_slope: float | None = None  # Once lower-order terms have faded, with its 95% interval.
+    limit_slope_low: float | None = None
+    limit_slope_high: float | None = None
+    verdict_cause: str = ""  # Why the verdict, or else the constant's, is inconclusive.
+    verdict_text: str = ""  # All that was found, in words. It includes the reason.
+    powers: dict[str, float] = field(default_factory=dict)  # The risk as n^a (log n)^b; no column.
+    of_power: float = (
+        0.0  # Along log(n), the part of the slope that the rate's n^a makes; nor this.
+    )
 
 
 @dataclass
@@ -79,6 +91,12 @@ class RiskSeries:
     expected: str = ""
     as_expected: bool = True
     is_linear: bool = False  # A bias or a share with no rate, whose log-log slope says nothing.
+    bound: str = ""  # `at_most` or `at_least`, if the claim has one side.
+    is_sum: bool = False  # Its rate then has fitted constants.
+
+    @property
+    def is_control(self) -> bool:
+        return self.expected not in (*STANDS, "any", "")
 
 
 @dataclass
@@ -180,6 +198,7 @@ class RunRecords:
     estimands: list[str] = field(default_factory=list)
     checked: str = ""  # What was computed a second time, to see that it repeats.
     alarms: list[str] = field(default_factory=list)  # Each function that did not, and why.
+    settling: list[str] = field(default_factory=list)  # The `--set` that may settle what is open.
 
     @property
     def has_failed(self) -> bool:

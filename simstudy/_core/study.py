@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import math
+import re
 from collections.abc import Callable, ItemsView, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -78,6 +79,28 @@ def show(value: object) -> str:
 
 def show_values(values: Mapping[str, Any]) -> str:
     return ", ".join(f"{name}={show(value)}" for name, value in values.items())
+
+
+def argument_of_log(term: str) -> str:
+    """Return n for `log(n)`, and "" for any other formula."""
+    found = re.fullmatch(r"log\(\s*([^\W\d]\w*)\s*\)", term)
+    return found[1] if found else ""
+
+
+def show_base(term: str) -> str:
+    """Write a formula so that an exponent can follow it."""
+    spaced = re.sub(r"^log\(log\((\w+)\)\)$", r"log log \1", term)
+    spaced = re.sub(r"^log\((\w+)\)$", r"log \1", spaced)
+    return term if term.isidentifier() else f"({spaced})"
+
+
+def show_powers(powers: Mapping[str, float]) -> str:
+    """Write a product of powers.
+
+    >>> show_powers({"n": -1, "log(n)": 0.968})
+    'n^-1.00 (log n)^0.97'
+    """
+    return " ".join(f"{show_base(base)}^{power:z.2f}" for base, power in powers.items())
 
 
 @dataclass(frozen=True)
@@ -226,6 +249,10 @@ class Space:
         return [self.at(dict(zip(self.axes, values, strict=True))) for values in product(*axes)]
 
 
+def has_candidates(thetas: tuple[Space, ...], tunings: Space) -> bool:
+    return len(thetas) > 1 or any(len(space.choices) > 1 for space in (*thetas, tunings))
+
+
 @dataclass(frozen=True)
 class Replicates:
     """A fixed count (`least == most`), or a relative or an absolute standard error to reach."""
@@ -234,6 +261,7 @@ class Replicates:
     most: int
     precision: float | None = None
     se: float | None = None
+    ceiling: int = 0  # How far `settle` may raise a fixed count later.
 
 
 @dataclass(frozen=True)
@@ -258,6 +286,8 @@ class Theory:
     constant: float | None = None
     constant_tolerance: float = 0.05
     expect: str = "matches"
+    bound: str = ""  # `at_most` or `at_least`, if the claim has one side.
+    terms: Mapping[str, float] = field(default_factory=dict)  # Of a sum with free constants.
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -285,6 +315,15 @@ class Cell:
         return abs(risk) if self.worst == "furthest" else -risk if self.worst == "least" else risk
 
     @property
+    def competes(self) -> bool:
+        return has_candidates(self.thetas, self.tunings)
+
+    @property
+    def series(self) -> tuple[str, str, Point]:
+        """Equal for the cells that one slope is taken through."""
+        return self.estimator, self.loss, Point(self.theory.setting)
+
+    @property
     def loss_call(self) -> Call:
         """The loss at the first tuning. Its function is the same at all."""
         return self.loss_at(self.tunings.choices[0].values)
@@ -299,6 +338,14 @@ class Curve:
     label: str
     call: Call
     theory: Theory
+
+
+@dataclass(frozen=True)
+class Settle:
+    """What a study with `settle` may add to its grid. Each comes in the order of the axis."""
+
+    cells: tuple[Cell, ...] = ()
+    curves: tuple[Curve, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -320,3 +367,9 @@ class Study:
     folder: Path  # Where the config is.
     unwatched: tuple[str, ...]  # Files beside it, and environment variables.
     sources: Mapping[str, str]  # The text of the user's Python files, by module.
+    settle: Settle | None = None
+    open_axis: str = ""  # The axis that `up_to` extends or could extend, if there is one.
+
+    @property
+    def possible_cells(self) -> tuple[Cell, ...]:
+        return self.cells + (self.settle.cells if self.settle else ())

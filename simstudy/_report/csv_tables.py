@@ -22,7 +22,7 @@ _READ_AS_MISSING = (
 )
 _NOT_COLUMNS = (
     *("point", "setting", "seconds", "sample", "nominal"),
-    *("estimates", "position", "reports"),
+    *("estimates", "position", "reports", "powers", "of_power"),
 )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from simstudy._core.records import RunRecords
+from simstudy._core.records import STANDS, Rate, RunRecords
 from simstudy._core.study import is_number
 from simstudy._report import layout
 from simstudy._report.layout import (
@@ -151,8 +151,9 @@ def _set_log_y_axis(axes: Axes, lines: list[Line], is_ratio: bool, levels: Array
 def _points(axes: Axes, line: Line, look: Style, panel: Panel) -> Points:
     """Points that share an x cannot be joined, so they get their fitted line instead."""
     is_cloud = bool(panel.held) or len(np.unique(line.x)) < len(line.x)
-    if is_cloud and line.term and line.term.slope is not None and panel.is_logarithmic:
-        power = (line.x / line.x[0]) ** line.term.slope
+    term = line.term if line.term and line.term.along == panel.along else None
+    if is_cloud and term and term.slope is not None and panel.is_logarithmic:
+        power = (line.x / line.x[0]) ** term.slope
         axes.plot(line.x, power * _typical((line.risk / power)[line.in_fit]), color=look["color"])
     joined = not is_cloud and not panel.categories
     return Points(look, line.x, line.risk, line.se, line.computed, line.in_fit, joined)
@@ -160,7 +161,9 @@ def _points(axes: Axes, line: Line, look: Style, panel: Panel) -> Points:
 
 def _line_label(line: Line, panel: Panel) -> str:
     term, facts = line.term, []
-    if term and term.slope is not None and panel.is_logarithmic:
+    if term and _is_a_product(term) and panel.is_logarithmic:
+        facts.append(_powers(term.powers))
+    elif term and term.slope is not None and panel.is_logarithmic:
         facts.append(minus(f"slope {term.slope:z.{min(decimals(term.slope_se), 3)}f}"))
     if term and term.verdict:
         facts.append(term.verdict)
@@ -172,6 +175,20 @@ def _line_label(line: Line, panel: Panel) -> str:
         + " (lower bound)" * is_bound
         + f": {', '.join(facts)}" * bool(facts)
     )
+
+
+def _is_a_product(term: Rate) -> bool:
+    """Whether a slope alone would misstate the risk, as for log(n)/n."""
+    return bool(term.powers) and list(term.powers) != [term.along]
+
+
+def _powers(powers: dict[str, float]) -> str:
+    def factor(base: str, power: float) -> str:
+        exponent = f"{power:z.2f}".replace("-", "{-}")
+        inner = formula(base)
+        return (inner if base.isidentifier() else f"({inner})") + f"$^{{{exponent}}}$"
+
+    return " ".join(factor(*each) for each in powers.items())
 
 
 def _typical(values: Array) -> float:
@@ -188,7 +205,11 @@ def _theories(lines: list[Line]) -> list[tuple[Line, float]]:
         if not sharp and len({x for line in group for x in line.x}) > 1:
             line = min(
                 group,
-                key=lambda n: (not (n.risk > 0).any(), n.series.verdict != "matches", n.is_control),
+                key=lambda n: (
+                    not (n.risk > 0).any(),
+                    n.series.verdict not in STANDS,
+                    n.is_control,
+                ),
             )
             found.append(
                 (line, _typical((line.risk / line.rate)[line.in_fit | ~line.in_fit.any()]))
@@ -204,10 +225,14 @@ def _draw_theories(axes: Axes, theories: list[tuple[Line, float]], is_ratio: boo
         else:
             axes.plot(line.x, scale * line.rate, **style)
         text = f"theory ∝ {formula(line.series.rate)}"
+        if line.series.is_sum:
+            text = f"theory: {formula(line.series.rate)}, fitted"
         if line.series.constant:
             sharp = line.series.rate if scale == 1 else f"{scale:.4g}*({line.series.rate})"
             text = f"theory: {formula(sharp)}"
-        if line.term and line.term.theory is not None:
+        if line.series.bound:
+            text = text.replace("theory", line.series.bound.replace("_", " "), 1)
+        if line.term and line.term.theory is not None and not _is_a_product(line.term):
             text += minus(f", slope {line.term.theory:z.3f}")
         entries.append((handle(**style), text))
     return entries

@@ -29,9 +29,19 @@ _FINDINGS = {
     "faster": "is faster than the rate",
     "above": "lies above the constant times the rate",
     "below": "lies below the constant times the rate",
+    "holds": "keeps the bound of",
+    "violated": "violates the bound of",
     "inconclusive": "is neither shown to follow nor shown to miss the rate",
 }
-_EXPECTATIONS = {"matches": "a match", "miss": "a miss", "slower": "slower", "faster": "faster"}
+_UNDECIDED_BOUND = "is neither shown to keep nor shown to violate the bound of"
+_EXPECTATIONS = {
+    "matches": "a match",
+    "miss": "a miss",
+    "slower": "slower",
+    "faster": "faster",
+    "holds": "the bound to hold",
+    "violated": "a violation",
+}
 
 
 @dataclass
@@ -74,6 +84,7 @@ def render(results: RunRecords, figures: Mapping[str, bytes] | None = None) -> s
         outcome=wording.outcome(results),
         verdicts=_verdicts(results),
         judged=sum(bool(series.verdict) for series in results.series),
+        settling=wording.settling(results),
         findings=wording.findings(results),
         unseen=_unseen_events(results),
         searched=any(each.kind == "theta" for each in results.candidates),
@@ -126,6 +137,11 @@ def _finding(results: RunRecords, series: RiskSeries) -> str:
         # A joint fit may be slower in one term and faster in another.
         missed = [term.along for term in terms if term.verdict in ("slower", "faster")]
         return f"departs along {' and '.join(missed)} from the rate"
+    if series.bound:
+        finding = (
+            _FINDINGS[series.verdict] if series.verdict != "inconclusive" else _UNDECIDED_BOUND
+        )
+        return f"{finding} {series.bound.replace('_', ' ')}"
     return _FINDINGS[series.verdict]
 
 
@@ -134,7 +150,7 @@ def _expectation(series: RiskSeries) -> str:
         return "Any verdict was allowed."
     if not series.as_expected:
         return f"Not as expected: the config expects {_EXPECTATIONS[series.expected]}."
-    return "" if series.expected == "matches" else "It is a control, so this was expected."
+    return "It is a control, so this was expected." * series.is_control
 
 
 def _unseen_events(results: RunRecords) -> tuple[int, int] | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -11,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simstudy._core.records import Rate, Risk, RiskSeries, RunRecords, Values
-from simstudy._core.study import is_number, show
+from simstudy._core.study import argument_of_log, is_number, show
 from simstudy._report.tables import grouped
 from simstudy._report.wording import cut, leading_series, spread
 
@@ -45,8 +46,8 @@ class Line:
     def is_control(self) -> bool:
         """Whether it is meant to stray from the theory, and so may leave the panel."""
         if self.series.expected == "any":
-            return self.series.verdict in ("slower", "faster")
-        return self.series.expected in ("slower", "faster", "miss")
+            return self.series.verdict in ("slower", "faster", "violated")
+        return self.series.is_control
 
     def over_rate(self) -> Line:
         names = ("risk", "se", "bound", "rate")
@@ -100,7 +101,7 @@ def panels_of(results: RunRecords) -> tuple[list[Panel], list[str]]:
             for series in results.series
         ]
         results = replace(results, series=points)
-    sloped = [series for series in results.series if series.along]
+    sloped = [_against_a_variable(results, each) for each in results.series if each.along]
     groups = _groups(sloped) + _groups(_along_a_variable(results))
     wanted = [(group, term) for group in groups for term in group[0].along]
     if len(wanted) > MOST_PANELS:  # Those with an unexpected verdict are the last to be cut.
@@ -119,6 +120,17 @@ def panels_of(results: RunRecords) -> tuple[list[Panel], list[str]]:
         if any(len(series.rows) > most for series in group):
             cuts.append(f"At most {most} points of a series are shown.")
     return panels, list(dict.fromkeys(cuts))
+
+
+def _against_a_variable(results: RunRecords, series: RiskSeries) -> RiskSeries:
+    """A power of n is a curve along log(n) and a line along n, so it is drawn against n."""
+    (term, logs), *others = series.along.items()
+    if others or not any(results.rates[index].of_power for index in series.terms):
+        return series
+    name = argument_of_log(term)
+    points = [results.risks[row].point for row in series.rows]
+    values = [point.get(name, math.exp(min(x, 709))) for point, x in zip(points, logs, strict=True)]
+    return replace(series, along={name: values}) if all(map(is_number, values)) else series
 
 
 def _along_a_variable(results: RunRecords) -> list[RiskSeries]:
@@ -197,6 +209,5 @@ def _line(
         bound[[distance > moved[x == at].min() for at, distance in zip(x, moved, strict=True)]] = (
             np.nan
         )
-    return Line(
-        series, rows, fits.get(term), x, risk, se, rate, bound, np.array(series.in_fit)[order]
-    )
+    fit = fits.get(term) or next(iter(fits.values()), None)
+    return Line(series, rows, fit, x, risk, se, rate, bound, np.array(series.in_fit)[order])

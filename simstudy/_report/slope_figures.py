@@ -84,7 +84,7 @@ def _fill_slopes(
         for series, term in pairs:
             if term.theory is not None:
                 theories.setdefault(series.rate, {})[series.setting[name]] = term.theory
-        if all(series.expected in ("matches", "") for series, _ in pairs):
+        if all(series.expected in ("matches", "holds", "") for series, _ in pairs):
             main += [*(slopes - 2 * np.nan_to_num(errors)), *(slopes + 2 * np.nan_to_num(errors))]
     set_x_scale(axes, np.concatenate([each.x for each in points]))
     for (rate, theory), style in zip(theories.items(), THEORY, strict=False):

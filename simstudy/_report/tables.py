@@ -157,10 +157,12 @@ def slope_table(results: RunRecords, most_series: int) -> Table | None:
     for series, setting in zip(shown, _value_cells([s.setting for s in shown], names), strict=True):
         key = [*setting, series.estimator, *[series.loss] * with_loss]
         rows += [[*key, *cells] for cells in _slope_rows(results, series)]
-    header = [*keys, "slope", "95% interval", "theory", "verdict", "expected"]
+    header = [*keys, "slope", "95% interval", "in the limit", "theory", "verdict", "expected"]
     notes = _marks_explained(rows)
     if any(series.constant for series in shown):
-        notes.append("A row for a constant gives risk / (constant × rate) at the least rate.")
+        notes.append("A row for a constant gives risk / (constant × rate) at the grid's far end.")
+    if any(results.rates[index].of_power for series in shown for index in series.terms):
+        notes.append("Along a logarithm, the rate's plain power is divided out first.")
     notes += cut(len(shown), len(sloped), "series", "rates.csv")
     table = Table("Log-log slopes", header, rows, len(keys), notes)
     if len(terms := {row[len(keys) - 1] for row in rows}) == 1:  # It need not stand in each row.
@@ -174,12 +176,12 @@ def slope_table(results: RunRecords, most_series: int) -> Table | None:
 def _slope_rows(results: RunRecords, series: RiskSeries) -> list[list[TableCell]]:
     terms = [results.rates[index] for index in series.terms]
     rows: list[list[TableCell]] = [
-        [MathText(term.along), *_slope_cells(term), _theory(term), term.verdict, ""]
+        [MathText(term.along), *_slope_cells(term), _limit(term), _theory(term), term.verdict, ""]
         for term in terms
     ]
     if terms[0].constant_verdict:
         ratio = _number_cell(terms[0].constant_ratio)
-        rows.append(["constant", ratio, "", Numeric("1"), terms[0].constant_verdict, ""])
+        rows.append(["constant", ratio, "", "", Numeric("1"), terms[0].constant_verdict, ""])
     # The expectation is about the series as a whole, so it stands once.
     rows[-1][-1] = series.expected if series.as_expected else f"{series.expected} (NOT MET)"
     return rows
@@ -190,16 +192,30 @@ def _slope_cells(term: Rate) -> list[TableCell]:
     if term.slope is None:
         return ["", ""]
     places = decimals(term.slope_se)
-    slope = Number(f"{term.slope:z.{places}f}", mark="*" * (term.evidence == "exact"))
-    if term.slope_low is None or term.slope_high is None or not term.slope_se:
-        return [slope, ""]
-    return [slope, Numeric(f"[{term.slope_low:z.{places}f}, {term.slope_high:z.{places}f}]")]
+    mark = "*" * (term.evidence == "exact")
+    slope = Number(f"{term.slope - term.of_power:z.{places}f}", mark=mark)
+    return [
+        slope,
+        _interval(term, term.slope_low, term.slope_high, places) if term.slope_se else "",
+    ]
+
+
+def _limit(term: Rate) -> TableCell:
+    places = 3 if (term.tolerance or 1) < 0.1 else 2
+    return _interval(term, term.limit_slope_low, term.limit_slope_high, places)
+
+
+def _interval(term: Rate, low: float | None, high: float | None, places: int) -> TableCell:
+    if low is None or high is None:
+        return ""
+    return Numeric(f"[{low - term.of_power:z.{places}f}, {high - term.of_power:z.{places}f}]")
 
 
 def _theory(term: Rate) -> TableCell:
     if term.theory is None:
         return ""
-    return Number(f"{term.theory:z.3f}", f"{term.tolerance:.2g}" if term.tolerance else "")
+    tolerance = f"{term.tolerance:.2g}" if term.tolerance else ""
+    return Number(f"{term.theory - term.of_power:z.3f}", tolerance)
 
 
 def comparison_table(results: RunRecords, most_rows: int) -> Table | None:

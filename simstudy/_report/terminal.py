@@ -40,7 +40,8 @@ def say(text: str) -> None:
 def as_text(results: RunRecords, folder: Path | None, width: int = 100) -> str:
     """The verdicts come late, so that they are what stays on the screen."""
     slopes = tables.slope_table(results, _MOST_SERIES)
-    findings = [f"{name}: {sentence}" for name, sentence in wording.findings(results, brief=True)]
+    findings = [f"{name}: {sentence}" for name, sentence in wording.findings(results)]
+    advice, command = wording.settling(results, folder)
     blocks = [
         _wrapped([results.title or results.name, results.claim], width),
         *(_table(table, width) for table in tables.risk_tables(results, _MOST_POINTS)),
@@ -52,6 +53,7 @@ def as_text(results: RunRecords, folder: Path | None, width: int = 100) -> str:
         _wrapped(_at_most([f"UNSOUND: {alarm}" for alarm in results.alarms], "of them"), width),
         _wrapped([wording.outcome(results), wording.reuse(results), results.checked], width)
         + _files(results, folder, width),
+        [advice, f"  {printable(command)}"] if command else [],
     ]
     return "\n\n".join("\n".join(block) for block in blocks if block)
 
@@ -124,7 +126,7 @@ def _reasons(results: RunRecords) -> list[str]:
         ", ".join(names[:3]) + f" and {len(names) - 3:,} more" * (len(names) > 3) + f": {reason}"
         for reason, names in by_reason.items()
     ]
-    return _at_most(sentences, "reasons, which are in rates.csv")
+    return _at_most(sentences, "verdicts, which are in rates.csv")
 
 
 def _remarks(results: RunRecords) -> list[str]:

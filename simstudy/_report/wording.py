@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import shlex
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TypeVar
 
 from simstudy._core.records import Check, Fault, RiskSeries, RunRecords
@@ -59,22 +60,21 @@ def leading_series(series: Sequence[RiskSeries], most: int) -> list[RiskSeries]:
 
 def reasons(results: RunRecords, series: RiskSeries) -> list[str]:
     terms = [results.rates[index] for index in series.terms]
+    if texts := [term.verdict_text for term in terms if term.verdict_text]:
+        return list(dict.fromkeys(texts))
+    # A run that release 0.1.0 stored has only reasons.
     if len({term.reason for term in terms}) == 1:
         return [terms[0].reason] if terms[0].reason else []
     return [f"Along {term.along}: {term.reason}" for term in terms if term.reason]
 
 
-def findings(results: RunRecords, *, brief: bool = False) -> list[tuple[str, str]]:
-    """Return what was found about tunings' exponents and the forms of rates, by series.
-
-    `brief` leaves out the forms of a series that missed its rate as expected.
-    """
+def findings(results: RunRecords) -> list[tuple[str, str]]:
+    """Return what was found about tunings' exponents and the forms of rates, by series."""
     with_loss = has_several_losses(results)
     found = [(each.series, each.sentence) for each in results.trends]
-    for each in results.forms:
-        series = results.series[each.series]
-        if not (brief and series.rate and series.as_expected):
-            found.append((each.series, each.sentence))
+    found += [
+        (f.series, f.sentence) for f in results.forms if not results.series[f.series].is_control
+    ]
     return [(series_name(results.series[i], with_loss), text) for i, text in found if text]
 
 
@@ -114,6 +114,21 @@ def replay_command(results: RunRecords, fault: Fault) -> str:
     """Return the command that reruns a fault. A config given as a dict has none."""
     arguments = results.manifest.get("arguments")
     return shlex.join(["simstudy", "replay", *arguments, *fault.replay]) if arguments else ""
+
+
+def settling(results: RunRecords, folder: Path | None = None) -> tuple[str, str]:
+    """Return what would settle the inconclusive verdicts: a sentence, and what to type."""
+    if not results.settling:
+        return "", ""
+    if not (arguments := results.manifest.get("arguments")):
+        keys = ", ".join(change.replace("=", ": ", 1) for change in results.settling)
+        return "To settle what is inconclusive, give the config these keys:", keys
+    names = tuple(f"--set={change.partition('=')[0]}=" for change in results.settling)
+    words = [word for word in arguments if not word.startswith(names)]
+    words += [word for change in results.settling for word in ("--set", change)]
+    if folder and folder != Path("runs", Path(arguments[0]).stem):
+        words += ["--out", str(folder)]
+    return "To settle what is inconclusive, run:", shlex.join(["simstudy", "run", *words])
 
 
 def reuse(results: RunRecords) -> str:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from simstudy._core.errors import Place, StudyError, suggest
-from simstudy._core.study import Curve, DataFile, Study, is_number
-from simstudy.config import blocks, keys
+from simstudy._core.study import Cell, Curve, DataFile, Point, Settle, Study, is_number
+from simstudy.config import blocks, keys, settle
 from simstudy.config.blocks import Block, Role
 from simstudy.config.cells import CellMaker, Pair, Plan
 from simstudy.config.design import StudyDesign, point_of
@@ -88,22 +89,16 @@ class _Builder:
             self.top[key].text() if key in self.top else "" for key in ("title", "claim")
         )
         plan = self._plan()
-        cells = [
-            cell
-            for point, scopes in self.design.scopes.items()
-            for cell in CellMaker(plan, point, scopes).cells()
-        ]
-        curves = [curve for item in self.curves.items() for curve in self._curve(*item)]
+        cells, curves = self._bound(plan, self.design.scopes, only)
         labels = [*self.estimators, *self.curves]
         for label in only:
             if label not in labels:
                 raise StudyError(
                     Place("--only"), f"no estimator {label!r}.{suggest(label, labels)}"
                 )
-        cells = [cell for cell in cells if not only or cell.estimator in only]
-        curves = [curve for curve in curves if not only or curve.label in only]
         if not cells and not curves:
             raise self.root.error("`where` leaves nothing to run at any grid point.")
+        reserve, open_axis = self._settle(plan, constants, only)
         self.finder.take_fingerprints()
         return Study(
             name=name,
@@ -112,8 +107,8 @@ class _Builder:
             seed=seed,
             variables=self.variables,
             estimands=tuple(self.design.estimands),
-            cells=tuple(cells),
-            curves=tuple(curves),
+            cells=cells,
+            curves=curves,
             config=self.root.plain(),
             place=self.root.place,
             warnings=self._warnings(plan),
@@ -123,7 +118,37 @@ class _Builder:
             folder=self.names.folder,
             unwatched=tuple(node.text() for node in self.root.listed("unwatched")),
             sources={module: source.text for module, source in self.finder.sources.items()},
+            settle=reserve,
+            open_axis=open_axis,
         )
+
+    def _bound(
+        self, plan: Plan, points: dict[Point, list[Scope]], only: Sequence[str]
+    ) -> tuple[tuple[Cell, ...], tuple[Curve, ...]]:
+        cells = (cell for each in points.items() for cell in CellMaker(plan, *each).cells())
+        curves = (curve for each in self.curves.items() for curve in self._curve(*each, points))
+        return (
+            tuple(cell for cell in cells if not only or cell.estimator in only),
+            tuple(curve for curve in curves if not only or curve.label in only),
+        )
+
+    def _settle(
+        self, plan: Plan, constants: Scope, only: Sequence[str]
+    ) -> tuple[Settle | None, str]:
+        """The further points are bound now, so that their errors too come before any work."""
+        is_on, node = settle.read(self.top.get("settle"), constants, self.variables)
+        claims = [pair.settings for pair in plan.pairs if "rate" in pair.settings.nodes]
+        if is_on and not claims:
+            raise self.top["settle"].error("no estimator has a `rate`, so there is none to settle.")
+        axis, objection = settle.open_axis(claims, self.design)
+        if node is None:
+            return Settle() if is_on else None, axis
+        if objection:
+            raise node.error(objection)
+        up_to = constants.positive(node)
+        settle.refuse_short(node, up_to, axis, [point[axis] for point in self.design.scopes])
+        further = self.design.further({axis: partial(settle.further_values, up_to)})
+        return Settle(*self._bound(plan, further, only)), axis
 
     def _warnings(self, plan: Plan) -> tuple[str, ...]:
         unused = [
@@ -215,14 +240,14 @@ class _Builder:
         _refuse_idle_expectations([pair.settings for pair in pairs], estimator)
         return pairs
 
-    def _curve(self, label: str, block: Block) -> list[Curve]:
+    def _curve(self, label: str, block: Block, points: dict[Point, list[Scope]]) -> list[Curve]:
         if label in self.estimators:
             raise block.node.error("an estimator has this label too.")
         settings = self._settings(block)
         _refuse_idle_expectations([settings], block)
         shown = {
             point_of(scope, self.variables): (grid_point, scope)
-            for grid_point, scopes in self.design.scopes.items()
+            for grid_point, scopes in points.items()
             for scope in scopes
             if block.applies(scope)
         }

@@ -18,6 +18,7 @@ from simstudy._core.study import (
     Space,
     Step,
     Summary,
+    has_candidates,
     is_number,
     show,
 )
@@ -104,7 +105,6 @@ class CellMaker:
             loss_at(choice.values)  # Binding checks every formula before any work starts.
         self._once(partial(self._refuse_stray_defaults, pair, scope, thetas), pair, "defaults")
         own_summary = Summary(mark_of(pair.loss.function.target, "summary") or "mean")
-        competes = len(thetas) > 1 or any(len(s.choices) > 1 for s in (*thetas, tunings))
         return Cell(
             point=point,
             grid_point=self._grid_point,
@@ -116,7 +116,7 @@ class CellMaker:
             loss_at=loss_at,
             estimand=self._estimand(scope, has_one),
             keep=self._once(partial(self._keep, pair), estimator, "keep"),
-            worst=_worst(pair.loss, scope, competes),
+            worst=_worst(pair.loss, scope, has_candidates(thetas, tunings)),
             summary=settings.summary(scope, own_summary),
             replicates=settings.replicates(scope),
             simulate=scope.holds(settings.nodes.get("simulate")),

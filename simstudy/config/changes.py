@@ -79,7 +79,9 @@ def _set_path(node: Node, path: list[str], new: Node) -> None:
         index: Any = int(step[:9])
     else:
         if not isinstance(node.value, dict):  # It was given in its short form.
-            short = {"constant": "value", "replicates": None, "summary": None}
+            short = {"constant": "value"} | dict.fromkeys(
+                ("replicates", "summary", "rate", "settle")
+            )
             key = short.get(node.place.key.rpartition(".")[2], "use")
             node.value = {key: Node(node.value, node.place)} if key else {}
         index = step

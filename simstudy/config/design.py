@@ -9,7 +9,7 @@ from pathlib import Path
 from simstudy._core.errors import StudyError
 from simstudy._core.study import Point, show_values
 from simstudy.config.formula import KEYWORDS
-from simstudy.config.grid import expand
+from simstudy.config.grid import Extensions, expand
 from simstudy.config.scope import Names, Scope, formula_of
 from simstudy.config.tree import Node, from_python
 
@@ -48,18 +48,34 @@ class StudyDesign:
             self.names.check(node)
         for node in [*grid.values(), *within.values(), *(n for c in cases for n in c.values())]:
             self.names.refuse_unseen(node)
-        self.scopes: dict[Point, list[Scope]] = {}
-        for scope in expand(root, self.axes, cases, self.names):
+        self._root, self._cases = root, cases
+        self.scopes = self._expanded({})
+        for scope in (scope for scopes in self.scopes.values() for scope in scopes):
             for condition in root.listed("require"):
                 if not scope.holds(condition):
                     raise _unmet(condition, scope)
-            self.scopes.setdefault(point_of(scope, self.grid), []).append(scope)
-        for scopes in self.scopes.values() if within else ():
+
+    def further(self, more: Extensions) -> dict[Point, list[Scope]]:
+        """Return the grid points that longer axes add, as far as `require` allows them."""
+        conditions = self._root.listed("require")
+        return {
+            point: scopes
+            for point, scopes in self._expanded(more).items()
+            if point not in self.scopes and all(s.holds(c) for s in scopes for c in conditions)
+        }
+
+    def _expanded(self, more: Extensions) -> dict[Point, list[Scope]]:
+        found: dict[Point, list[Scope]] = {}
+        for scope in expand(self._root, self.axes, self._cases, self.names, more):
+            found.setdefault(point_of(scope, self.grid), []).append(scope)
+        for scopes in found.values() if self.names.within else ():
             if len(scopes) > MAX_WITHIN * max(len(self.estimands), 1):
-                raise root.value["within"].error(f"it is over the limit of {MAX_WITHIN:,} values.")
-            along = {axis: {scope.point[axis]: scope for scope in scopes} for axis in within}
+                limit = f"it is over the limit of {MAX_WITHIN:,} values."
+                raise self._root.value["within"].error(limit)
+            along = {axis: {s.point[axis]: s for s in scopes} for axis in self.names.within}
             for scope in scopes:
                 scope.within = along
+        return found
 
 
 def point_of(scope: Scope, variables: Iterable[str]) -> Point:

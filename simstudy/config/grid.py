@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from simstudy._core.declare import Between
@@ -15,6 +16,8 @@ from simstudy.config.tree import Node
 
 MAX_POINTS = 100_000
 _MAX_BEFORE_WHERE = 1_000_000
+
+Extensions = Mapping[str, Callable[[list[Any]], list[Any]]]  # From an axis's values to more.
 
 
 def axis_values(node: Node, scope: Scope) -> list[Any]:
@@ -93,7 +96,7 @@ def _range(node: Node, scope: Scope) -> list[Any]:
     else:
         inner = [first * (1 - share) + last * share for share in shares[1:-1]]
     # A value keys its random stream, so it must not carry the rounding error of one range.
-    values = [first, *(_tidy(value) for value in inner), last]
+    values = [first, *(tidy(value) for value in inner), last]
     if "whole" in fields:
         rounded = scope.holds(fields["whole"])
     else:
@@ -103,14 +106,14 @@ def _range(node: Node, scope: Scope) -> list[Any]:
     return list(dict.fromkeys(values))
 
 
-def _tidy(value: float) -> float:
+def tidy(value: float) -> float:
     if value > 0 and abs(math.log2(value) - round(math.log2(value))) < 1e-12:
         return 2.0 ** round(math.log2(value))
     return float(f"{value:.13g}")
 
 
 def expand(
-    root: Node, axes: dict[str, Node], cases: list[dict[str, Node]], names: Names
+    root: Node, axes: dict[str, Node], cases: list[dict[str, Node]], names: Names, more: Extensions
 ) -> list[Scope]:
     """Return a scope for each grid point that `where` keeps."""
     where = root.value.get("where")
@@ -126,7 +129,7 @@ def expand(
                 )
         names.refuse_cycles(definitions)
         for point, values in _combinations(
-            list(axes.items()), Scope(names, {}, definitions), where
+            list(axes.items()), Scope(names, {}, definitions), where, more
         ):
             if (combinations := combinations + 1) > _MAX_BEFORE_WHERE:
                 raise root.value.get("grid", root).error(
@@ -148,7 +151,7 @@ def _too_many(node: Node) -> Exception:
 
 
 def _combinations(
-    axes: list[tuple[str, Node]], scope: Scope, where: Node | None
+    axes: list[tuple[str, Node]], scope: Scope, where: Node | None, more: Extensions
 ) -> list[tuple[dict[str, Any], dict[str, Any]]]:
     """Return each combination as tables show it, and as functions get it."""
     points: list[tuple[dict[str, Any], dict[str, Any]]] = [({}, {})]
@@ -163,6 +166,8 @@ def _combinations(
         for point, values in points:
             if axis is None or needs:
                 axis = levels(node, Scope(scope.names, point, scope.definitions, values))
+                if name in more:
+                    axis |= {value: value for value in more[name](list(axis))}
             if len(points) * len(axis) > (_MAX_BEFORE_WHERE if where else MAX_POINTS):
                 raise _too_many(node)
             longer += [(point | {name: s}, values | {name: value}) for s, value in axis.items()]

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-EXPECTATIONS = ("matches", "slower", "faster", "miss", "any")
+EXPECTATIONS = ("matches", "slower", "faster", "holds", "violated", "miss", "any")
 WORST = ("largest", "least", "furthest")
 SUMMARIES = ("mean", "root", "sd", "median")
 
@@ -19,7 +19,7 @@ OVERRIDE: Keys = {
     "loss": _key("Scores an estimate against theta.", "block"),
     "replicates": _key("A count, or a standard error to reach.", "replicates"),
     "summary": _key("What is reported of the losses: by default their mean.", "summary"),
-    "rate": _key("The claimed order of the risk.", "formula"),
+    "rate": _key("The claimed order of the risk: a formula, terms to sum, or a bound.", "rate"),
     "along": _key("What the slope is taken against; a list gives a joint fit.", "formulas"),
     "fit": _key("The grid points that enter the slope.", "formula"),
     "tolerance": _key("How far the slope may lie from the theory's.", "formulas"),
@@ -45,6 +45,7 @@ STUDY: Keys = {
     "estimators": _key("The estimators, by label.", "labelled"),
     "losses": _key("Several losses, by label.", "labelled"),
     "curves": _key("Numbers to table, draw and judge beside the risks, by label.", "labelled"),
+    "settle": _key("Spends replicates where they decide a verdict, and stops.", "settle"),
     **OVERRIDE,
 }
 BLOCK: Keys = {
@@ -84,3 +85,8 @@ CONSTANT: Keys = {
     "tolerance": _key("On risk / (constant * rate). The default is 0.05.", "formula"),
 }
 QUANTILE: Keys = {"quantile": _key("The level, between 0 and 1.", "formula")}
+BOUND: Keys = {
+    "at_most": _key("The risk is of this order or less. A list is a sum.", "formulas"),
+    "at_least": _key("The risk is of this order or more. A list is a sum.", "formulas"),
+}
+SETTLE: Keys = {"up_to": _key("How far the axis behind `along` may be extended.", "formula")}

@@ -83,6 +83,13 @@ def _shapes() -> dict[str, Shape]:
         ),
         "override": _record(overrides),
         "replicates": {"anyOf": [scalar, _record(keys.REPLICATES) | either_target]},
+        "rate": {
+            "anyOf": [
+                _ref("formulas"),
+                _record(keys.BOUND) | {"minProperties": 1, "maxProperties": 1},
+            ]
+        },
+        "settle": {"anyOf": [scalar, _record(keys.SETTLE)]},
         "constant": {"anyOf": [scalar, _record(keys.CONSTANT, "value")]},
         "summary": {"anyOf": [{"enum": keys.SUMMARIES}, _record(keys.QUANTILE, "quantile")]},
     }

@@ -9,6 +9,7 @@ from typing import Any
 from simstudy._core.errors import suggest
 from simstudy._core.study import Replicates, Summary, Theory
 from simstudy.config import keys
+from simstudy.config.claims import Claim
 from simstudy.config.formula import FormulaError, check_rate
 from simstudy.config.grid import levels
 from simstudy.config.scope import Names, Scope
@@ -37,7 +38,13 @@ class Settings:
         for key in FORMULAS:
             if key in self.nodes:
                 names.check(self.nodes[key])
-        for node in (node for key in ("rate", "rivals") for node in self._listed(key)):
+        self._claim = claim = Claim(self.nodes["rate"]) if "rate" in self.nodes else None
+        if claim and claim.is_sum and "constant" in self.nodes:
+            raise self.nodes["constant"].error(
+                "a list of terms has free constants. Write the sum as one formula, or take the "
+                "constant away with `constant: null`."
+            )
+        for node in [*(claim.terms.values() if claim else ()), *self._listed("rivals")]:
             try:
                 check_rate(node.text())
             except FormulaError as error:
@@ -47,6 +54,7 @@ class Settings:
         if along and len(self._along) < len(along.items()):
             raise along.error("a term is repeated.")
         moving = names.behind(along, variables) if along else set()
+        self.behind_first_term = names.behind(along.items()[0], variables) if along else set()
         self._axes, self._variables, self._moving = axes, variables, moving
         self._follows: dict[Node, bool] = {}
         self._setting = [name for name in variables if name not in moving]
@@ -64,26 +72,30 @@ class Settings:
     @property
     def idle_expectation(self) -> Node | None:
         """An `expect` that has no claim to speak of here."""
-        is_idle = self._expect and self._expect.value not in ("any", "matches")
+        is_idle = self._expect and self._expect.value not in ("any", "matches", "holds")
         return self._expect if is_idle and "rate" not in self.nodes else None
 
     def theory(self, scope: Scope) -> Theory:
         along = {text: scope.positive(term) for text, term in self._along.items()}
         setting = {name: self._setting_of(name, scope) for name in self._setting}
         in_fit = scope.holds(self.nodes.get("fit"))
-        if (rate := self.nodes.get("rate")) is None:
+        if (claim := self._claim) is None:
             return Theory(along, setting, in_fit, expect="any")
         rivals = self._listed("rivals")
+        terms = {text: scope.positive(term) for text, term in claim.terms.items()}
+        expected = str(scope.value(self._expect)) if self._expect else "matches"
         return Theory(
             along,
             setting,
             in_fit,
-            scope.positive(rate),
-            rate.text(),
+            sum(terms.values()),
+            claim.text,
             {rival.text(): scope.positive(rival) for rival in rivals},
             self._tolerance(scope),
             *self._constant(scope),
-            self._expectation(scope),
+            claim.expectation(expected, self._expect),
+            claim.bound,
+            terms if claim.is_sum else {},
         )
 
     def _setting_of(self, name: str, scope: Scope) -> Any:
@@ -111,15 +123,6 @@ class Settings:
             raise node.error("the constant needs a `value`.")
         tolerance = scope.positive(fields["tolerance"]) if "tolerance" in fields else 0.05
         return scope.positive(fields["value"]), tolerance
-
-    def _expectation(self, scope: Scope) -> str:
-        if self._expect is None:
-            return "matches"
-        word = str(scope.value(self._expect))
-        if word not in keys.EXPECTATIONS:
-            hint = suggest(word, keys.EXPECTATIONS)
-            raise self._expect.error(f"{word!r} is no verdict to expect.{hint}")
-        return word
 
     def replicates(self, scope: Scope) -> Replicates:
         node = self.nodes.get("replicates")

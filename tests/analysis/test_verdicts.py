@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import simstudy
-from simstudy._analysis.verdicts import Observed, is_as_expected, judge
+from simstudy._analysis.series import Observed
+from simstudy._analysis.verdicts import is_as_expected, judge
 from simstudy._core.findings import Estimate
 from simstudy._core.records import Rate
 from simstudy._core.study import Theory
@@ -23,7 +24,7 @@ def series(risk, rate, grid=N, noise=0.005, along=None, rivals=(), **claims):
             f"n={n}",
             Estimate(risk(n), noise * abs(risk(n)), 10_000),
             Theory(
-                {"n": along(n) if along else n},
+                {"log(n)": along(n)} if along else {"n": n},
                 {},
                 rate=rate(n),
                 rivals={name: rival(n) for name, rival in dict(rivals).items()},
@@ -88,7 +89,9 @@ def test_a_constant_does_not_match_the_slowest_rate(powers, along):
 
     grid = np.logspace(*powers, 8).tolist()
     assert verdict(lambda n: 0.3, rate, grid, along=along) != "matches"
-    assert verdict(lambda n: 0.3, rate, grid, along=along, noise=0) == "slower"
+    # Over two decades log(n) only doubles, which a lower-order term could still account for.
+    exact = verdict(lambda n: 0.3, rate, grid, along=along, noise=0)
+    assert exact == ("inconclusive" if along and powers == (2, 4) else "slower")
 
 
 def with_one(**fields):
@@ -103,38 +106,79 @@ def staircase(n):
 
 
 @pytest.mark.parametrize(
-    ("points", "words"),
+    ("points", "cause", "words"),
     [
-        (series(inverse, inverse, N[:2]), "2 of the 3 points"),
-        (series(inverse, inverse, N[:1]), "1 of the 3 points"),
-        (series(inverse, inverse, in_fit=False), "`fit` condition keeps 0 of the 7"),
-        (with_one(replicates=99), "100 replicates, not 99"),
-        (with_one(failures=1), "failed"),
-        (with_one(se=0.51 / N[2]), "twice its standard error"),
-        (with_one(largest_share=0.11), "11% of the total"),
-        (with_one(value=-1.0), "no logarithm"),
-        (series(inverse, inverse, noise=0.2), "times the replicates"),
-        (series(inverse, inverse, tolerance=(0.2,)), "just as well"),
+        (series(inverse, inverse, N[:2]), "too few points", "2 of the 3 points"),
+        (series(inverse, inverse, N[:1]), "too few points", "1 of the 3 points"),
+        (series(inverse, inverse, in_fit=False), "too few points", "keeps 0 of the 7"),
+        (with_one(replicates=23), "noise", "24 replicates, not 23"),
+        (with_one(failures=1), "unsound risks", "failed"),
+        (with_one(value=-1.0), "unsound risks", "no logarithm"),
+        (with_one(se=0.31 / N[2], replicates=50), "noise", "31% of the risk"),
+        (with_one(largest_share=0.11), "rare losses", "11% of the total"),
+        (with_one(value=0.0, se=0.0), "rare losses", "the risk is 0"),
+        (series(inverse, inverse, N[:4], noise=0.25), "noise", "more replicates"),
+        (series(log_over_n, inverse, tolerance=(0.2,)), "not yet asymptotic", "times |log(n)|"),
         (
-            series(inverse, inverse, rivals={"n^-0.98": lambda n: n**-0.98}, tolerance=(0.03,)),
-            "n^-0.98",
+            series(
+                inverse, inverse, noise=0.05, rivals={"near": lambda n: n**-0.99}, tolerance=(1,)
+            ),
+            "noise",
+            "does not rule out",
         ),
         (
             series(lambda n: 1 / n + 500 / n**2 + 2e-6, inverse, [2.0**k for k in range(8, 21, 2)]),
-            "together match",
+            "not yet asymptotic",
+            "n = 256 to 1048576",
         ),
-        (series(lambda n: 1 / n + 300 / n**2, inverse), "together miss"),
+        (series(lambda n: 1 / n + 300 / n**2, inverse, N[:4]), "not yet asymptotic", "extend"),
         (
             series(staircase, lambda n: n ** (-2 / 3), [2.0**k for k in (11, 12, 13, 15, 17)], 0),
-            "scatter",
+            "not yet asymptotic",
+            "extend",
         ),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_each_reason_to_withhold_a_verdict(points, words):
+def test_each_reason_to_withhold_a_verdict(points, cause, words):
     [row] = rates(points)
-    assert row.verdict == "inconclusive"
+    assert (row.verdict, row.verdict_cause) == ("inconclusive", cause)
     assert words in row.reason
+
+
+def test_a_lower_order_term_that_has_faded_does_not_count():
+    [row] = rates(series(lambda n: 1 / n + 300 / n**2, inverse))
+    assert row.slope_high < -1 - 3 * row.tolerance
+    assert row.verdict == "matches"
+    assert row.limit_slope_low < -1 < row.limit_slope_high
+
+
+def test_a_staircase_matches_its_rate_and_misses_another():
+    grid = np.geomspace(1e3, 1e15, 25).tolist()
+    assert verdict(staircase, lambda n: n ** (-2 / 3), grid, 0) == "matches"
+    assert verdict(staircase, lambda n: n**-0.8, grid, 0) == "slower"
+
+
+def test_a_small_variable_is_followed_downwards():
+    grid = [1 / n for n in N]
+    assert verdict(lambda s: s, lambda s: s**2, grid) == "slower"
+    assert verdict(lambda s: s + 300 * s**2, lambda s: s, grid) == "matches"
+
+
+def test_thousands_of_points_are_averaged_and_still_judged():
+    grid = np.geomspace(100, 1e5, 3000).tolist()
+    assert verdict(inverse, inverse, grid, noise=0.25) == "matches"
+    assert verdict(log_over_n, inverse, grid, noise=0.25) == "slower"
+
+
+def test_a_match_states_its_band_and_a_miss_its_range():
+    [row] = rates(series(lambda n: math.log(n) ** 0.97 / n, log_over_n, along=math.log))
+    assert row.powers == pytest.approx({"n": -1, "log(n)": 0.97})
+    [row] = rates(series(inverse, inverse, rate_text="1/n"))
+    assert "n^-1.00, against 1/n" in row.verdict_text
+    assert f"between n^-{row.tolerance:.2g} and n^{row.tolerance:.2g}" in row.verdict_text
+    [row] = rates(series(lambda n: n**-0.8, inverse))
+    assert "n = 64 to 262144, risk ÷ rate ends like n^0.20" in row.reason
 
 
 def test_the_share_that_one_loss_may_have_falls_with_the_replicates():
@@ -168,13 +212,50 @@ def test_default_tolerance():
     ("factor", "expected"),
     [(2.04, "matches"), (2.1, "inconclusive"), (2.3, "above"), (1.7, "below")],
 )
-def test_the_constant_is_judged_at_the_least_rate(factor, expected):
+def test_the_constant_is_judged_at_the_far_end(factor, expected):
     rows = rates(series(lambda n: factor / n + 3 / n**2, inverse, constant=2.0))
     assert (rows[0].verdict, rows[0].constant_verdict) == ("matches", expected)
     assert rows[0].constant_ratio == pytest.approx(factor / 2, rel=1e-4)
     assert is_as_expected(rows, "matches") == (expected == "matches")
     assert is_as_expected(rows, "miss") == (expected in ("above", "below"))
     assert not is_as_expected(rows, "slower")
+
+
+def test_the_constant_of_a_growing_rate_is_judged_at_the_largest_size():
+    [row] = rates(series(lambda n: 2 * n + 100, lambda n: n, constant=2.0))
+    assert row.constant_verdict == "matches"
+
+
+def test_a_ratio_that_is_still_falling_does_not_refute_its_constant():
+    [row] = rates(series(lambda n: (2 + 20 * n**-0.35) / n, inverse, constant=2.0))
+    assert row.constant_ratio > 1.1
+    assert row.constant_verdict == "inconclusive"
+
+
+def test_a_matching_constant_keeps_the_reason_of_the_slope():
+    [row] = rates(series(lambda n: (n / N[-1]) ** 0.2 / n, inverse, constant=1.0))
+    assert (row.verdict, row.constant_verdict) == ("slower", "matches")
+    assert "ends like n^0.20" in row.reason
+
+
+def test_the_error_of_a_few_groups_is_students():
+    points = [
+        replace(
+            point, risk=replace(point.risk, se=0.0, df=math.inf) if i else replace(point.risk, df=4)
+        )
+        for i, point in enumerate(series(inverse, inverse, noise=0.1))
+    ]
+    [row] = rates(points)
+    assert row.slope_high - row.slope == pytest.approx(stats.t.ppf(0.975, 4) * row.slope_se)
+
+    def reach(noise, df):
+        few = [
+            replace(p, risk=replace(p.risk, df=df)) for p in series(inverse, inverse, noise=noise)
+        ]
+        return rates(few)[0].limit_slope_high + 1
+
+    widened = 0.05 * stats.t.ppf(0.975, 4) / stats.norm.ppf(0.975)
+    assert reach(0.05, 4) == pytest.approx(reach(widened, math.inf))
 
 
 def test_points_outside_the_fit_do_not_count():

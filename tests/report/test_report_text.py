@@ -123,14 +123,13 @@ def test_a_wide_slope_table_keeps_each_slope_beside_its_verdict(made_up):
     assert "smoothness=2" not in as_text(results, None, width=120)
 
 
-@pytest.mark.parametrize(
-    ("rate", "as_expected", "is_told"), [("", True, True), ("1", False, True), ("1", True, False)]
-)
-def test_the_terminal_omits_the_allowed_rates_of_a_control(made_up, rate, as_expected, is_told):
-    results = made_up({"a": lambda n: 1 / n}, rate=rate, as_expected=as_expected)
+@pytest.mark.parametrize(("expected", "is_told"), [("", True), ("matches", True), ("miss", False)])
+def test_no_rates_are_suggested_for_a_control(made_up, expected, is_told):
+    results = made_up({"a": lambda n: 1 / n})
+    results.series[0].expected = expected
     results.forms = [RateForms(0, "n", "The data allow this.")]
     assert ("a: The data allow this." in as_text(results, None)) == is_told
-    assert "The data allow this." in render(results, {})
+    assert ("The data allow this." in render(results, {})) == is_told
 
 
 def test_close_grid_values_stay_apart(made_up):

@@ -267,7 +267,8 @@ def test_a_searched_label_replays_its_replicate(tmp_path, capsys):
 
 
 def test_hodges_misses_by_simulation_alone(tmp_path):
-    results = run("hodges", out=tmp_path, exact=False, only="hodges", set={"seed": 3})
+    changes = {"seed": 3, "estimators.hodges.expect": "any"}  # A control gets no suggestions.
+    results = run("hodges", out=tmp_path, exact=False, only="hodges", set=changes)
     assert results.rates[0].verdict == "slower"
     assert results.forms[0].allowed[0] == "n^(-1/2)"
     assert not results.forms[0].log_factor

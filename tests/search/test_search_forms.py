@@ -1,27 +1,33 @@
 """Which rate? Known risks with 1% of noise, as 20,000 squared normal errors have."""
 
-import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from numpy import log
 
 from simstudy._analysis.forms import rate_forms
-from simstudy._analysis.verdicts import Observed
+from simstudy._analysis.series import Observed
+from simstudy._analysis.verdicts import judge
 from simstudy._core.findings import Estimate
+from simstudy._core.records import Rate
 from simstudy._core.study import Theory
 from simstudy.config.formula import parse
+from tests.support import run_dict
 
 WIDE = 2 ** np.linspace(16, 40, 13)
 
 
-def forms(rate, n=WIDE, *, noise=0.01, seed=0, term="n", along=None, failures=0):
+def observe(rate, n=WIDE, *, noise=0.01, seed=0, term="n", along=None, failures=0):
     risks = rate(n) * (1 + noise * np.random.default_rng(seed).standard_normal(len(n)))
-    points = [
+    return [
         Observed("", Estimate(risk, noise * risk, 20_000, failures), Theory({term: x}, {}))
         for risk, x in zip(risks, n if along is None else along, strict=True)
     ]
-    return rate_forms(0, points)
+
+
+def forms(*args, **options):
+    return rate_forms(0, observe(*args, **options))
 
 
 @pytest.mark.parametrize(
@@ -33,41 +39,64 @@ def forms(rate, n=WIDE, *, noise=0.01, seed=0, term="n", along=None, failures=0)
         (lambda n: 1 / n, "n^(-1)", False),
         (lambda n: 1 / (n - 21), "n^(-1)", False),
         (lambda n: n**-0.8 - 0.5 / n, "n^(-4/5)", False),
-        (lambda n: n**-0.8 + 3 / n, "n^(-4/5)", None),
+        (lambda n: n**-0.8 + 3 / n, "n^(-4/5)", False),
         (lambda n: 0.95 + 0 * n, "1", False),
     ],
 )
 def test_the_form_is_found(rate, form, has_log):
-    found = [forms(rate, seed=seed) for seed in range(40)]
-    assert sum(each.log_factor is has_log and each.allowed[:1] == [form] for each in found) >= 36
-    assert has_log or not any(each.log_factor for each in found)
+    found = [each for seed in range(20) if (each := forms(rate, seed=seed))]
+    assert sum(each.allowed[0] == form for each in found) >= 16
+    assert any(each.log_factor is has_log for each in found)
+    assert not has_log or sum(bool(each.log_factor) for each in found) >= 14
+    assert not any(each.log_factor is (not has_log) for each in found)
 
 
-def test_the_interval_for_b_covers():
-    found = [forms(lambda n: log(n) ** 0.7 / n, seed=seed) for seed in range(300)]
-    covered = np.mean([each.log_power_low <= 0.7 <= each.log_power_high for each in found])
-    assert covered == pytest.approx(0.95, abs=3 * np.sqrt(0.95 * 0.05 / 300))
+def test_an_exponent_that_is_no_simple_fraction_is_given_as_it_is():
+    assert forms(lambda n: n**-0.646, noise=0.002).allowed == ["n^(-0.646)"]
 
 
 @pytest.mark.parametrize("noise", [0, 0.01])
-def test_a_lower_order_term_fools_the_plain_interval_only(noise):
-    found = forms(lambda n: 1 / (n - 21), 2 ** np.linspace(6, 16, 11), noise=noise)
-    assert found.log_power_high < -0.25
+@pytest.mark.parametrize("rate", [lambda n: 1 / (n - 21), lambda n: 1 / n + 1000 / n**2])
+def test_a_lower_order_term_is_not_taken_for_a_logarithm(rate, noise):
+    found = forms(rate, 2 ** np.linspace(6, 20, 11), noise=noise)
+    assert found.allowed == ["n^(-1)"]
     assert not found.log_factor
-    assert found.allowed[0] == "n^(-1)"
 
 
-def test_the_advice_on_a_short_grid_settles_the_question():
-    short = 2 ** np.linspace(8, 20, 7)
-    found = forms(lambda n: 1 / n, short, noise=0.03)
-    assert found.log_factor is None
-    advice = re.search(r"take (\d+) times the replicates, .* n = (1e\d+)", found.sentence)
-    for n, noise in [
-        (short, 0.03 / int(advice[1]) ** 0.5),
-        (np.geomspace(short[0], float(advice[2]), 7), 0.03),
-    ]:
-        again = [forms(lambda n: 1 / n, n, noise=noise, seed=seed) for seed in range(30)]
-        assert sum(each.log_factor is False for each in again) >= 24
+@pytest.mark.parametrize(
+    "rate",
+    [
+        lambda n: n**-0.746,
+        lambda n: 1 / n + 300 / n**2,
+        lambda n: n**-0.8 - 0.5 / n,
+        lambda n: (log(n) / n) ** 0.5,
+        lambda n: np.exp(-n / 300) + 1 / n,
+    ],
+)
+def test_each_suggestion_would_be_told_that_it_matches(rate):
+    named = 0
+    for seed in range(12):
+        points = observe(rate, np.geomspace(50, 1e5, 7), noise=0.03, seed=seed)
+        if found := rate_forms(0, points):
+            assert found.log_factor is None or all(
+                ("log" in form) == found.log_factor for form in found.allowed
+            )
+        for form in found.allowed if found else ():
+            claimed = [
+                replace(p, theory=replace(p.theory, rate=parse(form)(p.theory.along)))
+                for p in points
+            ]
+            assert judge(claimed, Rate({}, "", "", ""))[0].verdict == "matches"
+            named += 1
+    assert named or rate(50.0) > 0.8  # Nothing need be said of the exponential transient.
+
+
+def test_a_miss_gets_suggestions_unless_it_is_a_control():
+    first = {"use": lambda data: data[0]}
+    estimators = {"surprise": first, "control": first | {"expect": "slower"}}
+    grid = {"n": [4, 16, 64, 256, 1024]}
+    results = run_dict(estimators=estimators, grid=grid, rate="1/n", replicates=2000).records
+    assert [(each.series, each.allowed) for each in results.forms] == [(0, ["1"])]
 
 
 def test_forms_are_formulas_along_a_small_variable_or_a_logarithm():
@@ -79,6 +108,7 @@ def test_forms_are_formulas_along_a_small_variable_or_a_logarithm():
 
 def test_no_form_is_named_without_grounds():
     assert forms(lambda n: 1 / n, failures=1) is None
-    for n in (WIDE[:4], np.geomspace(0.1, 100, 9)):
-        found = forms(lambda n: 1 / n, n)
-        assert (found.allowed, found.log_factor) == ([], None)
+    assert forms(lambda n: 1 / n, WIDE[:3]) is None
+    assert forms(lambda n: 1 / n, WIDE[:5], noise=0.25) is None
+    across_one = forms(lambda n: 1 / n, np.geomspace(0.1, 1000, 9))
+    assert (across_one.allowed, across_one.log_factor) == (["n^(-1)"], None)

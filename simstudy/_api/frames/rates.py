@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from simstudy._analysis.series import Observed
 from simstudy._analysis.slopes import critical_value
 from simstudy._analysis.tables import finite
-from simstudy._analysis.verdicts import MIN_REPLICATES, Observed, judge
+from simstudy._analysis.verdicts import judge
 from simstudy._api.frames.columns import (
     Columns,
     as_pandas,
@@ -36,14 +37,15 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 _BY_CHANCE = 0.002
-_NOT_COLUMNS = ("setting", "estimator", "loss", "expected")
+_ON_TRUST = 10**9
+_NOT_COLUMNS = ("setting", "estimator", "loss", "expected", "powers", "of_power")
 
 
 def fit_rates(
     table: DataFrame,
     *,
     along: Columns,
-    rate: str | None = None,
+    rate: Columns | Mapping[str, Columns] | None = None,
     by: Columns = (),
     risk: str = "risk",
     se: str = "se",
@@ -60,7 +62,8 @@ def fit_rates(
     `replicates` and `failures`. Or it has a row per replicate, in the column named by `losses`.
     Rows that share a value in a column `replicate` are then paired, as the points of one curve.
     A series is one value of each column in `by`, and of each that a formula names and `along`
-    does not. The other options mean what they do in a config, and their formulas see the columns.
+    does not. The other options mean what they do in a config, and their formulas see the columns:
+    `rate` is a formula, a list of terms to sum, or either inside {"at_most": ...} or "at_least".
     """
     import pandas as pd
 
@@ -152,7 +155,7 @@ def _given(rows: DataFrame, point: dict[str, Any], risk: str, se: str) -> Estima
             "they are replicates, the column of their losses in `losses`.",
         )
     # Without a count, the standard error is taken on trust.
-    counts = {"replicates": MIN_REPLICATES, "failures": 0}
+    counts = {"replicates": _ON_TRUST, "failures": 0}
     found = {name: numbers(rows, name)[0] for name in (risk, se, *counts) if name in rows}
     for name, value in found.items():
         if not np.isfinite(value) or (value < 0 and name != risk):

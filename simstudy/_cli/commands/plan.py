@@ -37,6 +37,10 @@ def execute(arguments: Namespace) -> int:
     )
     print(f"Time: about {seconds} on {workers} worker{'s' * (workers > 1)}, from nothing stored")
     print(f"Memory: about {memory}")
+    if study.settle:
+        further = {cell.grid_point[study.open_axis]: None for cell in study.settle.cells}
+        added = f", but may add {study.open_axis} = {', '.join(map(show, further))}" * bool(further)
+        print(f"That is for the whole grid at the most replicates. `settle` stops sooner{added}.")
     return int(bool(errors))
 
 

@@ -40,7 +40,7 @@ def execute(arguments: Namespace) -> int:
 
 
 def _cell(study: Study, arguments: Namespace) -> Cell:
-    cells: Sequence[Cell] = study.cells
+    cells: Sequence[Cell] = study.possible_cells
     for name, _ in arguments.at:
         if name not in study.variables:
             raise StudyError(

@@ -6,14 +6,28 @@ import math
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
-from simstudy._core.findings import Estimate, Failed, Finding, Findings, FullRun, SharedNoise, Tried
-from simstudy._core.study import Call, Cell, Point, Study, digest
+from simstudy._core.findings import (
+    FEWEST_REPLICATES,
+    Adviser,
+    Estimate,
+    Failed,
+    Finding,
+    Findings,
+    FullRun,
+    SharedNoise,
+    Tried,
+)
+from simstudy._core.study import Call, Cell, Point, Replicates, Study, digest
 from simstudy._engine.plan.ledger import Ledger, Pending, both, together
 from simstudy._engine.plan.race import Entrant, measure, shortfall
 from simstudy._engine.plan.routes import Options, Routes
 from simstudy._engine.plan.search import Selection, select
+from simstudy._engine.plan.settle import Settler
+from simstudy._engine.summaries import MIN_GROUPS
 from simstudy._engine.work import Evaluation, LossSample, stream_of
 
+_FIRST_PILOT = 100  # Where `settle` starts if candidates compete.
+_FIRST_OF_A_SHORTCUT = 400
 _CHECK_NUMBERS = 3e7
 _CHECK_REPLICATES = (100, 2000)
 _CHECK_MOST_NUMBERS = 3e6  # Per replicate.
@@ -23,18 +37,65 @@ _CHECK_SECONDS = (3, 30)  # What a check aims for, and what it may take at most.
 class Planner:
     """Finds each cell's risk. It is called again after each round, and keeps what is settled."""
 
-    def __init__(self, study: Study, ledger: Ledger, options: Options) -> None:
-        self._study, self._ledger = study, ledger
-        self.routes = [Routes(cell, study.seed, ledger, options) for cell in study.cells]
+    def __init__(
+        self, study: Study, ledger: Ledger, options: Options, adviser: Adviser | None = None
+    ) -> None:
+        """Without an adviser, a study with `settle` runs its whole grid at the most replicates."""
+        self._study, self._ledger, self._options = study, ledger, options
         self._selections: dict[Routes, Selection] = {}
         self._outcomes: dict[Routes, Finding] = {}
-        firsts: dict[Hashable, Routes] = {}
-        self._chooser = {each: firsts.setdefault(_contest(each.cell), each) for each in self.routes}
+        self._known: dict[tuple[Cell, int], Routes] = {}
+        self._firsts: dict[Hashable, Routes] = {}
+        self._chooser: dict[Routes, Routes] = {}
+        self.routes, self._curves = [self._routes(cell) for cell in study.cells], study.curves
+        self._settler = None
+        if study.settle and adviser:
+            self._settler = Settler(study, adviser, self._first_count, self._measure)
+
+    def _routes(self, cell: Cell, count: int = 0) -> Routes:
+        """A count replaces the cell's own replicates."""
+        if (cell, count) not in self._known:
+            fixed = Replicates(count, count, ceiling=cell.replicates.most)
+            own = replace(cell, replicates=fixed) if count else cell
+            routes = Routes(own, self._study.seed, self._ledger, self._options)
+            self._known[cell, count] = routes
+            self._chooser[routes] = self._firsts.setdefault(_contest(own), routes)
+        return self._known[cell, count]
+
+    def _first_count(self, cell: Cell) -> int:
+        """A pilot and the checks need more replicates than a verdict does."""
+        routes, count = self._routes(cell), _FIRST_PILOT if cell.competes else FEWEST_REPLICATES
+        if cell.simulate:
+            pair = cell.thetas[0].choices[0], cell.tunings.choices[0]
+            if (sample := routes.sample(*pair, "main")).shortcut:
+                count = max(_FIRST_OF_A_SHORTCUT, MIN_GROUPS * sample.group)
+        self.routes.append(routes)  # The pool must know how much memory a further point takes.
+        return min(count, cell.replicates.most)
+
+    def _measure(self, cells: Sequence[tuple[Cell, int]]) -> list[Finding]:
+        routes = [self._routes(*each) for each in cells]
+        outcomes = together(self._outcome, routes)
+        self._correlate_curves(routes)
+        return outcomes
+
+    def _settle(self, settler: Settler) -> None:
+        """Fix the cells and their counts. Those without a claim keep their own replicates."""
+        study = self._study
+        assert study.settle
+        unclaimed = [self._routes(cell) for cell in study.cells if not cell.theory.rate]
+        counts, _ = both(settler.counts, lambda: together(self._outcome, unclaimed))
+        cells = [*study.cells, *(cell for cell in study.settle.cells if cell in counts)]
+        reached = {cell.grid_point for cell in cells}
+        self.routes = [self._routes(cell, counts.get(cell, 0)) for cell in cells]
+        self._curves += tuple(each for each in study.settle.curves if each.grid_point in reached)
+        self._settler = None
 
     def findings(self) -> Findings:
         """Raises `Pending` until all is known."""
         self._ledger.foreseen.clear()
-        curves = [self._number(curve.grid_point, curve.call) for curve in self._study.curves]
+        if self._settler:
+            self._settle(self._settler)
+        curves = [self._number(curve.grid_point, curve.call) for curve in self._curves]
         values, outcomes = both(
             lambda: self._ledger.answers(curves), lambda: together(self._outcome, self.routes)
         )
@@ -47,8 +108,8 @@ class Planner:
                 shortcuts.setdefault(name, []).append(routes)
         together(self._check_shortcut, shortcuts.values())
         self._pair_with_baselines()
-        self._correlate_curves()
-        return Findings(outcomes, list(zip(self._study.curves, values, strict=True)))
+        self._correlate_curves(self.routes)
+        return Findings(outcomes, list(zip(self._curves, values, strict=True)))
 
     def _number(self, point: Point, call: Call) -> Evaluation:
         return Evaluation("number", point, stream_of(self._study.seed, point), (call,))
@@ -142,14 +203,13 @@ class Planner:
                     routes.cell.summary,
                 )
 
-    def _correlate_curves(self) -> None:
+    def _correlate_curves(self, every: Sequence[Routes]) -> None:
         """The points of a series that lie at one grid point come from the same replicates."""
         curves: dict[Hashable, list[Routes]] = {}
-        for routes in self.routes:
+        for routes in every:
             cell = routes.cell
             if cell.point != cell.grid_point and self._outcomes[routes].sample:
-                series = cell.estimator, cell.loss, Point(cell.theory.setting)
-                curves.setdefault((cell.grid_point, series), []).append(routes)
+                curves.setdefault((cell.grid_point, cell.series), []).append(routes)
         for curve in (curve for curve in curves.values() if len(curve) > 1):
             risks = [(self._sample(r), r.cell.summary, self._outcomes[r].risk) for r in curve]
             correlations = self._ledger.correlations(risks)

@@ -124,9 +124,9 @@ def is_enough(risk: Estimate, replicates: Replicates, count: int) -> bool:
 def measure(routes: Routes, sample: LossSample) -> Estimate:
     """Return a sample's risk at the study's count of replicates, or at its precision."""
     replicates = routes.cell.replicates
-    count = replicates.least
+    count, furthest = replicates.least, max(replicates.most, replicates.ceiling)
     while True:
-        [risk] = routes.ledger.risks([sample], count, routes.cell.summary, replicates.most)
+        [risk] = routes.ledger.risks([sample], count, routes.cell.summary, furthest)
         if is_enough(risk, replicates, count):
             return risk
         # Going half of the way keeps a noisy guess of the need from overshooting it.
