@@ -149,7 +149,7 @@ class Result:
             raise StudyError(name, f"name it too, as in {name}={ours[name]!r}.")
         with self._request.study() as study:
             wanted = show_values(row.point), row.estimator, row.loss
-            cells = {(show_values(c.point), c.estimator, c.loss): c for c in study.cells}
+            cells = {(show_values(c.point), c.estimator, c.loss): c for c in study.possible_cells}
             if (cell := cells.get(wanted)) is None:
                 raise StudyError("config", "it has changed since the run, and lacks this risk.")
             pair = (

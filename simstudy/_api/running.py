@@ -106,6 +106,7 @@ def run(request: Request, folder: Path, *, report: bool, progress: bool) -> RunR
         with WATCH.watching(began, output):
             study = stack.enter_context(request.study())
         # NumPy and the engine are imported only now, so that a bad config is reported at once.
+        from simstudy._analysis.settling import advise
         from simstudy._analysis.tables import analyse
         from simstudy._api.publishing import publish
         from simstudy._engine.plan.routes import Options
@@ -135,7 +136,7 @@ def run(request: Request, folder: Path, *, report: bool, progress: bool) -> RunR
                 display.update(state.losses, state.workers, state.seconds_left)
 
         def attempt(ledger: Ledger) -> Findings:
-            return Engine(study, ledger, options, pool, notify, guard).run()
+            return Engine(study, ledger, options, pool, notify, guard, advise).run()
 
         with (
             closing(request.pool(study, context)) as pool,

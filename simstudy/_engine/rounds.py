@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from simstudy._core.errors import StudyError
-from simstudy._core.findings import Findings
+from simstudy._core.findings import Adviser, Findings
 from simstudy._core.study import Study
 from simstudy._engine.dispatch.crashes import Isolation
 from simstudy._engine.dispatch.pools import LocalWorkers, Pool, WorkerDied
@@ -36,9 +36,10 @@ class Engine:
         pool: Pool,
         notify: Callable[[Progress], None] = lambda progress: None,
         guard: Guard | None = None,
+        adviser: Adviser | None = None,
     ) -> None:
         self._guard = guard
-        self.planner, self.scheduler = Planner(study, ledger, options), Scheduler(ledger)
+        self.planner, self.scheduler = Planner(study, ledger, options, adviser), Scheduler(ledger)
         self._ledger, self._pool, self._notify = ledger, pool, notify
         self._files, self.workers = study.files, 0
 
