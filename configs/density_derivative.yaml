@@ -31,9 +31,6 @@ losses:
     use: density.functional_squared_error
     override:
       rate: n^(-8/9)
-      tolerance: 0.04
       lower_bound: {use: density.derivative_mixture, power: 2}
 rate: n^(-4/9)
-tolerance: 0.02
-fit: c2 >= 30  # below that, the 1/n term or the lowest wave sets the slope
 lower_bound: density.derivative_mixture

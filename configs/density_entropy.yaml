@@ -24,6 +24,5 @@ estimators:
     expect: slower
 loss: density.integrated_squared_error
 rate: n^(-2/3)
-tolerance: 0.03
 fit: depth >= 2  # before the net starts to grow, the risk is that of a fixed model
 lower_bound: density.lipschitz_assouad

@@ -42,6 +42,5 @@ estimators:
     expect: slower
 loss: density.integrated_squared_error
 rate: n^(-2*s/(2*s+1))
-tolerance: 0.03
-fit: h <= 0.1  # a wider kernel smooths away even the first frequency
+fit: 2*pi*h <= 1  # a wider kernel smooths away even the first frequency
 lower_bound: density.nikolski_assouad

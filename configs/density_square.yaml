@@ -31,10 +31,7 @@ losses:
     use: density.functional_squared_error
     override:
       rate: 1/n
-      tolerance: 0.06
       lower_bound: {use: density.square_two_points, power: 2}
 rate: n^(-1/2)
-tolerance: 0.03
-# A wider kernel smooths away the lowest wave; with a narrower one the variance is of second order.
-fit: 50/n <= h <= 0.15
+fit: 1/n <= h <= 1/(2*pi)  # the kernel passes the lowest wave, and the 1/n term leads the variance
 lower_bound: density.square_two_points

@@ -36,18 +36,17 @@ estimators:
     expect: slower
 loss: regression.series_squared_error
 rate: n^(-2*s/(2*s + 1))
-tolerance: 0.03
 fit: m >= 2   # before m starts to grow, the risk is that of a fixed model
 lower_bound: regression.fixed_design_assouad
 curves:
   le_cam_upper:
     use: regression.le_cam_distance_upper
     expect: matches if distance_is_power else any
-    override: {rate: n^(1/2 - s), tolerance: 0.005, fit: null}
+    override: {rate: n^(1/2 - s), fit: null}
   le_cam_lower:
     use: regression.le_cam_distance_lower
     expect: matches if distance_is_power else any
-    override: {rate: n^(1/2 - s), tolerance: 0.005, fit: null}
+    override: {rate: n^(1/2 - s), fit: null}
   regression_gap:
     use: regression.regression_gap
     override: {rate: n^(-2*s)}

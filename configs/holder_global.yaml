@@ -43,8 +43,6 @@ estimators:
     expect: slower
 loss: regression.integrated_squared_error
 rate: n^(-2*s/(2*s + 1))
-tolerance: 0.06
-fit: h <= (2*s + 1)/20   # with a wider window, the variance at the two ends bends the slope
 lower_bound: regression.global_assouad
 curves:
   fano:

@@ -39,7 +39,5 @@ estimators:
     expect: slower
 loss: regression.squared_error_at
 rate: n^(-2*s/(2*s + 1))
-tolerance: 0.02
-# The rate needs a window that fits in [0, 1] and, at an end point, is not just a few points.
-fit: h <= min(x0, 1 - x0) if inside else (h <= 1 and n*h >= 25)
+fit: h <= (min(x0, 1 - x0) if inside else 1)   # the rate needs a window that fits in [0, 1]
 lower_bound: regression.pointwise_le_cam

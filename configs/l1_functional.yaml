@@ -11,7 +11,7 @@ grid:
   n: [1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12,
       1e20, 1e30, 1e50, 1e75, 1e100, 1e150, 1e200, 1e300]
 simulate: n <= 1e12               # past that, risks are computed and not simulated
-fit: n >= 1e12                    # before that, the risk is a staircase in K0
+fit: K0 >= 4                      # before that, rounding takes up to half of K0 away
 theta:
   - use: sequence.constant
     alternating: true
@@ -26,7 +26,7 @@ estimators:
     override: {constant: beta^2}
   hermite_best:                   # without K, the degree with the least worst-case risk
     use: sequence.hermite
-    expect: any
+    expect: any                   # its ratio to the rate still falls at n = 1e300
   hermite_fixed: {use: sequence.hermite, K: 1, expect: slower}
   plug_in:
     use: sequence.mean_abs

@@ -8,8 +8,6 @@ variables:
   M: 1
   P: (M*(2*s+1))^(1/(2*s+1)) * (s/(s+1))^(2*s/(2*s+1))
   N: max(1, round((2*s*M/sigma^2)^(1/(2*s+1))))
-  # The risk is short of its limit by sigma^2/2. This is that share at the grid's fine end.
-  shortfall: min(sigma, 1e-6)^(2/(2*s+1))/(2*P)
 require: [s > 0, M > 0, sigma > 0]
 grid:
   sigma: {from: 1e-2, to: 1e-6, points: 9}
@@ -20,15 +18,11 @@ theta:
 model: sequence.gaussian
 estimators:
   pinsker: sequence.pinsker
-  block_james_stein:              # its constant settles only at the end, which tilts its slope
-    use: sequence.block_james_stein
-    expect: any
+  block_james_stein: sequence.block_james_stein
   # Two controls with the right rate and the wrong constant.
   projection: {use: sequence.projection, cutoff: N, expect: miss}
   pinsker_wide: {use: sequence.pinsker, stretch: 2^s, expect: miss}
 loss: sequence.squared_distance
 rate: sigma^(4*s/(2*s+1))
-tolerance: 0.03
-fit: N >= 2 and shortfall < 0.01  # or the grid stops before the constant has settled
 constant: {value: P, tolerance: 0.01}
 lower_bound: sequence.pinsker_bound

@@ -22,14 +22,13 @@ estimators:
   short_cutoff:                   # a control: tuned for estimating theta itself
     use: sequence.sum_of_squares
     cutoff: max(1, round((2*s*M*n)^(1/(2*s+1))))
-    expect: slower if s <= 0.25 else any
+    expect: slower if s < 1/2 else matches
   uncorrected:                    # a control: the noise is not subtracted
     use: sequence.sum_of_squares
     cutoff: m
     corrected: false
-    expect: slower if s <= 0.5 else any
+    expect: slower if s < 3/4 else matches
 loss: sequence.loss_for_sum_of_squares
 rate: n^(-min(1, 8*s/(1+4*s)))
-tolerance: 0.03
-fit: M*n >= 100                   # before that, the whole ellipsoid is lost in the noise
+fit: m >= 2                       # before that, the whole ellipsoid is lost in the noise
 lower_bound: sequence.sum_of_squares_bound

@@ -26,5 +26,4 @@ estimators:
     override: *square
 loss: sequence.loss_for_mean
 rate: 1/n
-tolerance: 0.02
 lower_bound: sequence.mean_bound

@@ -31,5 +31,4 @@ estimators:
         coordinates: max(length, too_many)
 loss: sequence.squared_distance
 rate: M^(1/(2*s+1)) * sigma^(4*s/(2*s+1))
-tolerance: 0.03
 lower_bound: sequence.sobolev_bound

@@ -7,18 +7,19 @@ replicates: 100
 variables:
   u: sqrt(log(p) / n)
 cases:
-  - {n: 1024, p: 512, k: 4}
   - {n: 4096, p: 512, k: 4}
-  - {n: 16384, p: 512, k: 4}
   - {n: 65536, p: 512, k: 4}
-  - {n: 4096, p: 128, k: 4}
-  - {n: 4096, p: 256, k: 4}
-  - {n: 4096, p: 1024, k: 4}
-  - {n: 4096, p: 2048, k: 4}
-  - {n: 4096, p: 512, k: 2}
-  - {n: 4096, p: 512, k: 3}
-  - {n: 4096, p: 512, k: 6}
-  - {n: 4096, p: 512, k: 8}
+  - {n: 1048576, p: 512, k: 4}
+  - {n: 65536, p: 2048, k: 4}
+  - {n: 65536, p: 8192, k: 4}
+  - {n: 65536, p: 32768, k: 4}
+  - {n: 65536, p: 131072, k: 4}
+  - {n: 65536, p: 8192, k: 2}
+  - {n: 65536, p: 8192, k: 8}
+  - {n: 65536, p: 8192, k: 15}
+  - {n: 65536, p: 8192, k: 28}
+  - {n: 65536, p: 512, k: 2}
+  - {n: 65536, p: 512, k: 8}
 require:
   - 1 <= k < p
   - 2*u < 1                      # or the threshold would remove the diagonal
@@ -33,9 +34,10 @@ estimators:
     threshold: 2*u
   sample:                        # a control: its risk grows with p, whatever k is
     use: highdim.sample_covariance
+    where: p <= 2048             # beyond, its dense matrix takes too long
     expect: miss
 loss: highdim.squared_spectral_error
 rate: (k + 1)^2 * log(p) / n     # k + 1 counts the diagonal, whose error matters at small k
 along: [n, k+1, log(p)]
-tolerance: [0.05, 0.15, 0.3]
+tolerance: [0.05, 0.1, 0.15]     # log(p) only doubles here, and lower-order terms fade like 1/log(p)
 lower_bound: [highdim.hidden_block_bound, highdim.hidden_rows_bound]

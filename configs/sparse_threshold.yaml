@@ -22,6 +22,5 @@ estimators:
 loss: squared_error
 rate: log(n)/n
 along: log(n)                     # on this axis, losing the logarithm moves the slope by 1
-tolerance: 0.1
 fit: C >= 2*threshold             # a smaller C caps the risk
 lower_bound: sequence.sparse_bound

@@ -13,30 +13,43 @@ def run(study, values, estimator, tmp_path):
     return simstudy.run(study, set=values, only=estimator, **options)
 
 
+def misses(*arguments):
+    rates = run(*arguments).rates
+    return {*rates.verdict, *rates.constant_verdict} & {"slower", "faster", "above", "below"}
+
+
 @pytest.mark.parametrize(
     ("study", "estimator", "values"),
     [
-        ("pinsker", "pinsker", EXACT | {"s": 4}),
         ("sparse_threshold", "soft", EXACT | {"C": 1e-4}),
         ("quadratic_functional", "unbiased", EXACT | {"M": 1e-6}),
         ("holder_global", "projection", EXACT | {"s": 4}),
-        ("holder_global", "local_polynomial", {"s": 1.5, "L": 1}),
-        ("equivalence", "regression", EXACT | {"L": 0.1}),
+        ("holder_pointwise", "local_polynomial", EXACT | {"L": 0.01}),
+        ("equivalence", "regression", EXACT | {"L": 0.01}),
         ("density_kernel", "kernel", EXACT | {"B": 1}),
         ("density_entropy", "skeleton", {"L": 0.01}),
-        ("density_derivative", "bickel_ritov", SQUARED | {"c2": 10}),
         ("density_square", "bickel_ritov", SQUARED | {"c2": 0.01}),
     ],
 )
 def test_an_optimal_estimator_misses_only_without_the_fit_condition(
     study, estimator, values, tmp_path
 ):
-    def misses(changes):
-        rates = run(study, values | changes, estimator, tmp_path).rates
-        return {*rates.verdict, *rates.constant_verdict} & {"slower", "faster", "above", "below"}
+    assert not misses(study, values, estimator, tmp_path)
+    unfitted = {"fit": True, f"estimators.{estimator}.override.fit": True}
+    assert misses(study, values | unfitted, estimator, tmp_path)
 
-    assert not misses({})
-    assert misses({"fit": True, f"estimators.{estimator}.override.fit": True})
+
+@pytest.mark.parametrize(
+    ("study", "estimator", "values"),
+    [
+        ("pinsker", "pinsker", EXACT | {"s": 4}),
+        ("holder_global", "local_polynomial", {"s": 1.5, "L": 1}),
+        ("holder_pointwise", "local_polynomial", EXACT | {"s": 0.25}),
+        ("density_derivative", "bickel_ritov", SQUARED | {"c2": 10}),
+    ],
+)
+def test_slow_lower_order_terms_need_no_fit_condition(study, estimator, values, tmp_path):
+    assert not misses(study, values, estimator, tmp_path)
 
 
 @pytest.mark.parametrize(
