@@ -22,7 +22,7 @@ def misses(*arguments):
     ("study", "estimator", "values"),
     [
         ("sparse_threshold", "soft", EXACT | {"C": 1e-4}),
-        ("quadratic_functional", "unbiased", EXACT | {"M": 1e-6}),
+        ("quadratic_functional", "unbiased", EXACT | {"M": 1e-7}),
         ("holder_global", "projection", EXACT | {"s": 4}),
         ("holder_pointwise", "local_polynomial", EXACT | {"L": 0.01}),
         ("equivalence", "regression", EXACT | {"L": 0.01}),

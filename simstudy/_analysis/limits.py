@@ -25,10 +25,11 @@ SPREAD = 0.25  # A slope is 0 or, at even odds, heavy-tailed on about this scale
 SPREAD_OF_LOG = 1.0  # The same along log(n), whose exponents differ by halves and by ones.
 LOG_ODDS = 0.12  # Against a slope of 0: of a logarithm too few in the rate, and of one too many.
 DECAY = (0.25, 2.0)  # The upper end is multiplied by the risk's own slope, if that is over 1.
-SIZE = (0.02, 30.0)  # Of the fading term, at the start of the axis.
+SIZE = (0.02, 100.0)  # Of the fading term, at the start of the axis.
 LEFT = 0.015  # At the end of the axis its size is at most LEFT / U, with U uniform on (0, 1).
+MOST_LEFT = 0.5  # And never more than this.
 SMOOTH = 6.0  # Its correlation length in x.
-ROUGH = (0.001, 0.5)  # The size of the roughness, which is most often near the lower end.
+ROUGH = (0.001, 0.4)  # The size of the roughness, which is most often near the lower end.
 SCENARIOS = 512
 
 _MOST_POINTS = 48  # Of more, neighbours are averaged: the cost grows with their cube.
@@ -270,7 +271,9 @@ def _scenarios(x: Array, steepness: Array) -> tuple[Array, Array]:
     total = between(rough**4, *ROUGH)[:, None, None] ** 2 * np.eye(len(x))
     for axis, way in enumerate((x - x.min(axis=0)).T):
         decay = between(rest[2 * axis], DECAY[0], DECAY[1] * max(1, abs(steepness[axis])))
-        largest = np.minimum(SIZE[1], LEFT / left * np.exp(np.minimum(decay * way.max(), 50)))
+        largest = np.minimum(
+            SIZE[1], np.minimum(LEFT / left, MOST_LEFT) * np.exp(np.minimum(decay * way.max(), 50))
+        )
         size = between(rest[2 * axis + 1], SIZE[0], largest)
         envelope = np.log1p(size[:, None] * np.exp(-np.minimum(np.outer(decay, way), 50)))
         total += envelope[:, :, None] * envelope[:, None] * smooth

@@ -50,7 +50,7 @@ def test_the_grid_grows_while_lower_order_terms_are_at_work_and_no_further():
     assert result.rates.verdict.tolist() == ["matches"]
     sizes = result.risks.n.tolist()
     assert sizes == [50 * 4**k for k in range(len(sizes))]
-    assert 5 < len(sizes) < 11
+    assert SIZES[-1] < sizes[-1] < 1e10
     assert result.replay(3, n=sizes[-1]) == result.losses(n=sizes[-1]).value[3]
 
 

@@ -89,9 +89,7 @@ def test_a_constant_does_not_match_the_slowest_rate(powers, along):
 
     grid = np.logspace(*powers, 8).tolist()
     assert verdict(lambda n: 0.3, rate, grid, along=along) != "matches"
-    # Over two decades log(n) only doubles, which a lower-order term could still account for.
-    exact = verdict(lambda n: 0.3, rate, grid, along=along, noise=0)
-    assert exact == ("inconclusive" if along and powers == (2, 4) else "slower")
+    assert verdict(lambda n: 0.3, rate, grid, along=along, noise=0) == "slower"
 
 
 def with_one(**fields):
