@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from simstudy._core.findings import Failure
 from simstudy._engine.layouts import SCALARS, Layout, size_of
 
-# One estimate: a number of a type in `SCALARS`, or its layout and its numbers.
+# One estimate: a number of a type in `SCALARS`, or a pair of its layout and its numbers.
 Flat = Any
 
 
@@ -37,12 +37,12 @@ class KeptEstimates:
             kinds = np.zeros((len(estimates) // curve_length, curve_length), np.int32)
             return cls(start, [layout], kinds, np.array(estimates, dtype=float))
         layouts: dict[Layout, int] = {}
-        known: dict[int, int] = {}  # By identity, as hashing a layout is slow.
-        indexes, numbers = [], []
+        numbers: list[float] = []
+        indexes, latest, index = [], None, 0
         for each in estimates:
-            layout, own = each if type(each) is tuple else (SCALARS[type(each)], (each,))
-            if (index := known.get(id(layout))) is None:
-                index = known[id(layout)] = layouts.setdefault(layout, len(layouts))
+            layout, own = (SCALARS[type(each)], (each,)) if type(each) in SCALARS else each
+            if layout is not latest:  # Hashing one is slow.
+                latest, index = layout, layouts.setdefault(layout, len(layouts))
             indexes.append(index)
             numbers += own
         kinds = np.array(indexes, np.int32).reshape(-1, curve_length)

@@ -39,7 +39,7 @@ _BOOKKEEPING = {
     *("__builtins__", "__cached__", "__dict__", "__doc__", "__file__", "__firstlineno__"),
     *("__loader__", "__path__", "__spec__", "__weakref__", "__slotnames__", "_abc_impl"),
     *("__warningregistry__", "__dataclass_fields__", "__dataclass_params__"),
-    *("__annotate__", "__annotate_func__", "__annotations_cache__"),
+    *("__annotate__", "__annotate_func__", "__annotations_cache__", "__classdictcell__"),
 }
 
 

@@ -7,14 +7,17 @@ import site
 import sys
 import sysconfig
 from contextlib import suppress
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 
-
-@cache
-def _library_folders() -> tuple[Path, ...]:
-    folders = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
-    return tuple(Path(folder).resolve() for folder in [*folders, str(Path(__file__).parents[1])])
+# Found at once, as finding them imports modules, and our importer asks for them.
+_LIBRARY_FOLDERS = [
+    Path(folder).resolve()
+    for folder in (
+        *(sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()),
+        str(Path(__file__).parents[1]),
+    )
+]
 
 
 @lru_cache(maxsize=4096)
@@ -30,7 +33,7 @@ def _installed_in(folder: Path) -> frozenset[str]:
 @lru_cache(maxsize=2**14)
 def is_installed(path: str) -> bool:
     resolved = Path(path).resolve()
-    if "site-packages" in resolved.parts or any(map(resolved.is_relative_to, _library_folders())):
+    if "site-packages" in resolved.parts or any(map(resolved.is_relative_to, _LIBRARY_FOLDERS)):
         return True
     entries = (Path(entry).resolve() for entry in sys.path if entry)
     return any(

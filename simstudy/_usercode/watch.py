@@ -7,6 +7,7 @@ import re
 import shlex
 import shutil
 import sys
+import threading
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -60,7 +61,8 @@ class _Input:
 
 class _Watch:
     def __init__(self) -> None:
-        self._is_on = self._is_hooked = False
+        self._is_on = self._is_hooked = self._is_paused = False
+        self._lock = threading.RLock()
         self._run: tuple[int, str] = 0, ""
         self._inputs: dict[str, _Input] = {}
         self._folder = ""
@@ -84,11 +86,13 @@ class _Watch:
 
     @contextmanager
     def _paused(self) -> Iterator[None]:
-        was_on, self._is_on = self._is_on, False
-        try:
-            yield
-        finally:
-            self._is_on = was_on
+        """Our own reading must not be watched, and a user's threads take turns here."""
+        with self._lock:
+            was_paused, self._is_paused = self._is_paused, True
+            try:
+                yield
+            finally:
+                self._is_paused = was_paused
 
     def news(self) -> list[Reading]:
         """Return what is new, or has changed, since the last call."""
@@ -134,9 +138,15 @@ class _Watch:
             self._note("variable", name, _readers(frame), True)
 
     def on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if self._is_on and (readers := _readers(sys._getframe(2))):
-            with suppress(TypeError, ValueError, OSError):  # Such as a descriptor for a path.
-                for kind, name, is_certain in _EVENTS[event](*arguments):
+        if not self._is_on:
+            return
+        with self._lock:
+            if self._is_paused:
+                return
+            # A path may be a descriptor.
+            with self._paused(), suppress(TypeError, ValueError, OSError):
+                readers = _readers(sys._getframe(2))
+                for kind, name, is_certain in _EVENTS[event](*arguments) if readers else ():
                     self._note(kind, os.fsdecode(name), readers, is_certain)
 
     def _note(self, kind: str, name: str, readers: set[str], is_certain: bool | None) -> None:
@@ -161,6 +171,8 @@ class _Watch:
 
 
 WATCH = _Watch()
+if hasattr(os, "register_at_fork"):  # Another thread may hold the lock at that moment.
+    os.register_at_fork(after_in_child=lambda: vars(WATCH).update(_is_on=False))
 
 
 def _readers(frame: FrameType | None, *, through: bool = False) -> set[str]:

@@ -33,6 +33,7 @@ from simstudy._usercode.containers import leaves
 _ROOM_WHILE_WAITING = 32  # For estimates that are not kept, but scored many at a time.
 _FEWEST_COLUMNS = 4
 _MOST_LAYOUTS = 1000
+_DOUBLE = np.dtype(float)
 _NUMBERS = frozenset({*SCALARS, int})
 
 
@@ -47,7 +48,6 @@ class Fit(Stage):
             scorer.takes_columns for scorer in self.scorers
         )
         self._usual_layouts: dict[Any, Layout] = {}
-        self.usual: set[int] = set()  # Their identities: a dict of numbers, or a vector.
         self.seconds = 0.0
         # Whether kept estimates may serve its losses, as far as is known by now.
         self.can_rescore = not any(scorer.needs_replicate for scorer in self.scorers)
@@ -74,6 +74,7 @@ class Fit(Stage):
         return along_curve(self.on_data(replicate.span, inputs), self.call.within, batched=False)
 
     def flat(self, estimate: Any) -> Flat:
+        """The pair is a list for the usual estimates, a vector or a dict of numbers."""
         kind = type(estimate)
         if kind in SCALARS:
             return estimate
@@ -83,18 +84,17 @@ class Fit(Stage):
             key: Any = (*estimate, *map(type, numbers))
             layout = self._usual_layouts.get(key)
             if layout and (int not in key or max(map(abs, numbers)) < LARGEST_WHOLE):
-                return layout, numbers
+                return [layout, numbers]
             is_usual = _NUMBERS.issuperset(map(type, numbers))
-        elif kind is np.ndarray and estimate.ndim == 1 and estimate.dtype == float:
+        elif kind is np.ndarray and estimate.ndim == 1 and estimate.dtype is _DOUBLE:
             if layout := self._usual_layouts.get(key := len(estimate)):
-                return layout, estimate.tolist()
+                return [layout, estimate.tolist()]
             is_usual = True
         else:
             is_usual = False
         layout, numbers = flatten(estimate, self._room) if self._room else (NOTHING, [])
         if is_usual and is_whole(layout) and len(self._usual_layouts) < _MOST_LAYOUTS:
             self._usual_layouts[key] = layout
-            self.usual.add(id(layout))
         return layout, numbers
 
     def kept_of(self, span: range, batches: list[Any]) -> KeptEstimates:
@@ -151,7 +151,7 @@ class Tally:
         self.flat += flat
         for scorer in self.fit.scorers:
             own = flat[scorer.position]
-            if not (scorer.takes_columns and (type(own) is not tuple or _can_wait(own[0]))):
+            if not (scorer.takes_columns and (type(own) in SCALARS or _can_wait(own[0]))):
                 self.score(scorer, replicate, estimates[scorer.position])
 
     def score(self, scorer: Scorer, replicate: Replicate, estimate: Any) -> None:

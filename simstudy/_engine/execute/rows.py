@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import isnan
 from time import perf_counter
 from typing import Any
 
@@ -18,7 +19,7 @@ from simstudy._engine.execute.stages import Chain, DataBlock, Replicate
 from simstudy._engine.layouts import SCALARS
 from simstudy._usercode.copying import NotPlain, plain_copy
 
-_TIMED_ROWS = 8  # Of a span. Reading the clock for each row would cost 2% of a small replicate.
+_TIMED_ROWS = 4  # Of a span. Reading the clock for each row would cost 2% of a small replicate.
 _NO_COPY = object()
 
 
@@ -93,12 +94,10 @@ class RowLoop:
                 # A NaN, like anything unusual, takes the long way.
                 if type(estimate) in SCALARS:
                     losses = for_numbers if estimate == estimate else None
-                elif id((flat := tally.fit.flat(estimate))[0]) in tally.fit.usual:
-                    total, losses = (
-                        sum(flat[1]),
-                        for_numbers if type(estimate) is dict else for_vectors,
-                    )
-                    losses = losses if total == total else None
+                elif type(flat := tally.fit.flat(estimate)) is list:
+                    losses = for_numbers if type(estimate) is dict else for_vectors
+                    if losses and isnan(sum(flat[1])):
+                        losses = None
                 else:
                     losses = None
                 if losses is None:

@@ -40,7 +40,7 @@ from simstudy._usercode.watch import WATCH
 
 TASK_SECONDS = 2.0
 
-_CHUNK_SECONDS = 0.01
+_CHUNK_SECONDS = 0.03
 _MOST_WARNINGS = 50
 _MOST_KEPT_NUMBERS = 2**22  # From one piece.
 
