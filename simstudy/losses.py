@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simstudy._core.declare import with_batched, with_traits
-from simstudy._core.fields import by_label, field_of, is_table
+from simstudy._core.fields import as_array, by_label, field_of, is_table
 
 _NUMBERS = (float, int)
 
@@ -34,21 +34,13 @@ def _paired(estimate: Any, theta: Any) -> tuple[NDArray[Any], NDArray[Any]]:
             pairs = [_paired(entries[label], truth) for label, truth in truths.items()]
             ours, theirs = (np.stack(side, axis=-1) for side in zip(*pairs, strict=True))
             return ours, theirs
-    return _array(estimate), _array(theta)
+    return as_array(estimate), as_array(theta)
 
 
 def _refuse_other_labels(ours: list[set[Any]], theirs: list[set[Any]]) -> None:
     if ours != theirs:
         odd = sorted(map(str, set().union(*ours) ^ set().union(*theirs)))
         raise ValueError(f"the estimate and theta have different labels: {', '.join(odd[:12])}")
-
-
-def _array(value: Any) -> NDArray[Any]:
-    """A masked entry is as missing as a NaN."""
-    if isinstance(value, np.ma.MaskedArray):
-        return np.ma.filled(value.astype(np.result_type(value, float)), np.nan)
-    array = np.asarray(value)
-    return array.astype(float) if array.dtype.hasobject and hasattr(value, "__float__") else array
 
 
 def _errors(estimates: Any, theta: Any) -> NDArray[Any]:

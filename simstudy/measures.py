@@ -18,7 +18,7 @@ import numpy as np
 
 from simstudy._core.declare import F, summarised_by, with_batched, with_traits
 from simstudy._core.errors import nearest
-from simstudy._core.fields import FIELDS, by_label, entry, field_of, has_fields, is_table
+from simstudy._core.fields import FIELDS, as_array, by_label, entry, field_of, has_fields, is_table
 
 __all__ = [
     "bias",
@@ -169,11 +169,7 @@ def _axes(value: Any) -> int:
 
 
 def _floats(value: Any) -> Any:
-    """A masked entry is as missing as a NaN."""
-    if isinstance(value, np.ma.MaskedArray):
-        return np.ma.filled(value.astype(float), np.nan)
-    is_number = hasattr(value, "__float__") and not hasattr(value, "__array__")
-    return np.asarray(float(value) if is_number else value, dtype=float)
+    return as_array(value).astype(float, copy=False)
 
 
 def _share(value: float, name: str) -> float:

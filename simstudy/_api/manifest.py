@@ -30,8 +30,8 @@ _REFRESH_SECONDS = 2.0
 
 
 class Manifest:
-    def __init__(self, folder: Path, study: Study, request: Request) -> None:
-        command, file = request.arguments(), request.file
+    def __init__(self, folder: Path, study: Study, request: Request, file: Path | None) -> None:
+        command = request.arguments()
         self._folder, self._began, self._written = folder, monotonic(), monotonic()
         self._aside = folder / ".last-run"
         self._moved: list[Path] = []

@@ -102,7 +102,10 @@ def _as_yaml(value: Any) -> str:
 
 def run(request: Request, folder: Path, *, report: bool, progress: bool) -> RunRecords:
     with ExitStack() as stack:
-        began, output = time.time_ns(), os.path.abspath(folder)
+        # The user's code may change the working directory.
+        stack.callback(os.chdir, os.getcwd())
+        folder, file = Path(os.path.abspath(folder)), request.file and request.file.resolve()
+        began, output = time.time_ns(), str(folder)
         with WATCH.watching(began, output):
             study = stack.enter_context(request.study())
         # NumPy and the engine are imported only now, so that a bad config is reported at once.
@@ -125,7 +128,7 @@ def run(request: Request, folder: Path, *, report: bool, progress: bool) -> RunR
         stack.enter_context(locked(folder))
         store = stack.enter_context(open_store(folder / FILE_NAME, create=True))
         store.prepare_to_write()
-        before, manifest = store.count(), Manifest(folder, study, request)
+        before, manifest = store.count(), Manifest(folder, study, request, file)
         options, workers = Options(request.shortcuts, request.exact), 0
 
         def notify(state: Progress) -> None:

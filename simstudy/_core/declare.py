@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
@@ -155,6 +156,8 @@ def checked_count(count: float) -> int:
 
 def mark_of(function: AnyFunction, name: str) -> Any:
     """Return what a decorator of this module attached to `function` under `name`, or None."""
+    if isinstance(function, partial) and name in ("summary", "traits"):
+        return mark_of(function.func, name)  # Fixing some arguments leaves a loss what it is.
     owner, value = getattr(function, f"_simstudy_{name}", (None, None))
     # `functools.wraps` copies the marks of one function onto another, of which they are not true.
     owners = function, getattr(function, "__func__", function), type(function)

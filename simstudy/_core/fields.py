@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from simstudy._core.errors import nearest
 
 FIELDS = ("estimate", "se", "df", "low", "high", "pvalue")
@@ -35,6 +37,14 @@ class OpenFields(dict[str, Any]):
             raise NotKept
         value = field_of(self._origin, name)
         return value if self._label is None else by_label(value).get(self._label, value)
+
+
+def as_array(value: Any) -> Any:
+    """Return the numbers of any library as an array. A masked entry is as missing as a NaN."""
+    if isinstance(value, np.ma.MaskedArray):
+        return np.ma.filled(value.astype(np.result_type(value, float)), np.nan)
+    array = np.asarray(value.detach() if getattr(value, "requires_grad", False) else value)
+    return array.astype(float) if array.dtype.hasobject and hasattr(value, "__float__") else array
 
 
 def is_table(value: Any) -> bool:

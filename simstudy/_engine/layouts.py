@@ -14,7 +14,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from simstudy._core.fields import FIELDS, LOST, NotKept, OpenFields, by_label, field_of, is_table
+from simstudy._core.fields import (
+    FIELDS,
+    LOST,
+    NotKept,
+    OpenFields,
+    as_array,
+    by_label,
+    field_of,
+    is_table,
+)
 from simstudy._usercode.containers import is_users_object
 
 FindClass = Callable[[str, str], Any]
@@ -106,8 +115,7 @@ class _Flattener:
         if not isinstance(value, tuple) and hasattr(kind, "__array__"):
             if math.prod(getattr(value, "shape", ())) > self._most:
                 return NOTHING
-            is_masked = isinstance(value, np.ma.MaskedArray)
-            return _near(self._array(np.ma.filled(1.0 * value, np.nan) if is_masked else value))
+            return _near(self._array(as_array(value)))
         if hasattr(kind, "__float__"):
             return _near(self.of(float(value), depth))
         return self._object(value, depth)

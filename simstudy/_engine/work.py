@@ -192,9 +192,15 @@ class Piece:
     start: int
     stop: int
     seconds: float
+    rows: int = 1  # To run at first, before the worker has timed them itself.
     singly: bool = False  # Give batched estimators batches of one, as a block of theirs crashed.
     scores: bool = True  # False runs the estimators alone, to tell their crash from a loss's.
     kept: Mapping[str, KeptEstimates] = field(default_factory=dict)  # What the store has, by fit.
+
+
+def chunk_seconds(samples: int) -> float:
+    """How long to run between scorings. Each has a cost per sample, of which a curve has many."""
+    return min(0.03 + 2e-3 * samples, 1.0)
 
 
 @dataclass(frozen=True)

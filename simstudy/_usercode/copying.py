@@ -106,6 +106,8 @@ class _Copier:
         self._doubtful(value)
         if isinstance(value, set | deque | bytearray):
             return copy.copy(value)
+        if getattr(value, "grad_fn", None):  # `deepcopy` refuses a tensor that was computed.
+            return value.clone()
         # Such as a tensor or a polars table.
         return copy.deepcopy(value) if is_opaque_array(value) else value
 

@@ -24,7 +24,7 @@ from typing import Any
 import numpy as np
 
 from simstudy._core.study import digest
-from simstudy._usercode.generators import GENERATORS, IN_NUMBA, is_own_generator
+from simstudy._usercode.generators import GENERATORS, IN_NUMBA, OF_LIBRARIES, is_own_generator
 from simstudy._usercode.inputs import signature_of
 from simstudy._usercode.locality import is_local_module
 from simstudy._usercode.strings import paths_among, strings_among, words_of_formula
@@ -123,6 +123,8 @@ class Fingerprint:
 
     def _definition(self, value: Any, module: str, name: str) -> list[Any]:
         if not is_local_module(module):
+            generator = OF_LIBRARIES.get(module.partition(".")[0])
+            self.generators += [generator] if generator and generator not in self.generators else []
             # A library's decorator or factory may hold the user's function or settings.
             held = _closure(value) if "<locals>" in name else []
             return [module, name, version_of(module), held]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import random
+import sys
 from functools import cached_property
 from typing import Any
 
@@ -48,6 +49,18 @@ class _InNumba:
 
 
 IN_NUMBA = _InNumba(np.random), _InNumba(random)
+
+
+class _InTorch:
+    def seed(self, seed: int) -> None:
+        sys.modules["torch"].manual_seed(seed % (2**64 - 59))
+
+    def getstate(self) -> bytes:
+        return sys.modules["torch"].get_rng_state().numpy().tobytes()
+
+
+# The global generators of other libraries, which are seeded for functions that name the library.
+OF_LIBRARIES = {"torch": _InTorch()}
 
 
 def reseed(generator: Any, seed: int) -> None:

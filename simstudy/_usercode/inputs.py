@@ -12,6 +12,8 @@ from pathlib import Path
 
 from simstudy._core.study import digest
 
+NO_FILE = "no file"
+
 _MOST_HASHED = 2**28  # Bytes. A larger file counts by its size and time.
 _MOST_IN_A_TREE = 2000
 
@@ -41,7 +43,7 @@ def signature_of(key: str) -> str:
             )
             return digest(sorted((path.name, stamp_of(f"file:{path}")) for path in files))
         if not os.path.isfile(name):  # Reading a pipe would take its content away.
-            return "no file"
+            return NO_FILE
         if os.path.getsize(name) > _MOST_HASHED:
             return digest(stamp_of(key))
         with open(name, "rb") as file:

@@ -9,7 +9,8 @@ from __future__ import annotations
 import operator
 from collections import deque
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
+from inspect import isroutine
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ import numpy as np
 from simstudy._core.fields import is_table
 from simstudy._usercode.containers import is_just_attributes, is_users_object, parts
 from simstudy._usercode.copying import ATOMS, DEEPEST, is_opaque_array, private
+from simstudy._usercode.fingerprint import Fingerprint
 from simstudy._usercode.generators import is_own_generator
 
 _SMALL = 2**13  # Such arrays are compared too, as `np.add.at` and C code ignore a lock.
@@ -30,7 +32,10 @@ class Shared:
 
     @cached_property
     def generators(self) -> list[Any]:
-        return [each for each in reachable(self.value, hidden=True) if is_own_generator(each)]
+        held = list(reachable(self.value, hidden=True))
+        behind = Fingerprint([each for each in held if isroutine(each) or type(each) is partial])
+        found = [*filter(is_own_generator, held), *behind.generators]
+        return list({id(each): each for each in found}.values())
 
     def lend(self) -> bool:
         """Prepare to give it to a user's function, and tell whether each call needs `copy`."""

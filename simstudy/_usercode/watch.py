@@ -64,7 +64,7 @@ class _Watch:
         self._is_on = self._is_hooked = self._is_paused = False
         self._lock = threading.RLock()
         self._run: tuple[int, str] = 0, ""
-        self._inputs: dict[str, _Input] = {}
+        self._inputs: dict[tuple[str, bool], _Input] = {}  # With whether its path was relative.
         self._folder = ""
         self.bulk: tuple[FrameType, int] | None = None  # Where all variables are being copied.
 
@@ -75,9 +75,9 @@ class _Watch:
             sys.addaudithook(_hook)
             self._is_hooked = True
         if began != self._run[0]:
-            self._inputs.clear()
+            self._inputs, self._folder = {}, ""
         was_on, usual = self._is_on, os.environ.__class__
-        self._run, self._folder, self._is_on = (began, output), os.getcwd(), True
+        self._run, self._is_on = (began, output), True
         os.environ.__class__ = _WatchedEnvironment
         try:
             yield
@@ -94,11 +94,16 @@ class _Watch:
             finally:
                 self._is_paused = was_paused
 
+    def anchor(self) -> None:
+        """Relative paths count from where a run's work starts, which an import may have moved."""
+        self._folder = self._folder or os.getcwd()
+
     def news(self) -> list[Reading]:
         """Return what is new, or has changed, since the last call."""
         news = []
+        self.anchor()
         with self._paused():
-            for key, each in list(self._inputs.items()):
+            for (key, is_relative), each in list(self._inputs.items()):
                 stamp, state = stamp_of(key), "steady"
                 if each.is_written or each.is_late:
                     state = "written" if each.is_written else "late"
@@ -109,9 +114,11 @@ class _Watch:
                 is_temporary = stamp == () and (
                     each.is_late or (each.is_written and not each.signature)
                 )
-                now = Reading(key, state, each.signature, each.is_certain, frozenset(each.readers))  # type: ignore[arg-type]
+                kind, _, path = key.partition(":")
+                name = f"{kind}:{os.path.relpath(path, self._folder)}" if is_relative else key
+                now = Reading(name, state, each.signature, each.is_certain, frozenset(each.readers))  # type: ignore[arg-type]
                 if is_temporary:
-                    del self._inputs[key]
+                    del self._inputs[key, is_relative]
                 elif now != each.reported:
                     news.append(now)
                     each.reported = now
@@ -152,19 +159,22 @@ class _Watch:
     def _note(self, kind: str, name: str, readers: set[str], is_certain: bool | None) -> None:
         """`is_certain` is None for a write."""
         with self._paused():
-            if kind != "variable":
-                path, output = os.path.abspath(name), self._run[1]
-                is_output = bool(output) and (path + os.sep).startswith(output + os.sep)
-                if is_output or _NOT_INPUTS.search(path) or is_installed(path):
+            if is_relative := kind != "variable":
+                is_relative, name, output = (
+                    not os.path.isabs(name),
+                    os.path.abspath(name),
+                    self._run[1],
+                )
+                is_output = bool(output) and (name + os.sep).startswith(output + os.sep)
+                if is_output or _NOT_INPUTS.search(name) or is_installed(name):
                     return
-                name = path if os.path.isabs(name) else os.path.relpath(path, self._folder)
-            if (key := f"{kind}:{name}") not in self._inputs:
+            if (key := f"{kind}:{name}", is_relative) not in self._inputs:
                 stamp = stamp_of(key)
                 modified = stamp[0] if stamp and isinstance(stamp, tuple) else 0
                 is_late = self._run[0] < modified <= time.time_ns()
                 signature = "" if is_late or is_certain is None else signature_of(key)
-                self._inputs[key] = _Input(stamp, signature, is_late)
-            each = self._inputs[key]
+                self._inputs[key, is_relative] = _Input(stamp, signature, is_late)
+            each = self._inputs[key, is_relative]
             each.readers |= readers
             each.is_written |= is_certain is None
             each.is_certain |= bool(is_certain)

@@ -76,3 +76,26 @@ def test_a_cluster_gives_the_same_bits_though_a_worker_is_killed(
     assert not (seen / str(os.getpid())).exists()
     assert not result.records.faults
     assert losses_of(result) == here
+
+
+@pytest.mark.checked
+def test_steps_curves_and_kept_estimates_work_on_a_cluster(project, cluster):
+    project.define("""
+        def sums(data): return np.cumsum(data)
+        def curve(data, sums, t): return {"mu": sums[np.array(t) - 1] / t}
+        def target(theta): return theta
+    """)
+    project.edit("study.yaml", "mine.py:mean", "mine.py:curve")
+    more = "within: {t: [2, 8]}\nsteps: {sums: mine.py:sums}\nestimands: {mu: mine.py:target}"
+    project.edit("study.yaml", "rate: 1/n", more)
+    project.run(dask=cluster[0])
+    added = project.run(dask=cluster[0], set={"loss": "measures.bias"})
+    assert "kept estimates" in repr(added)
+    assert added.as_expected
+    assert losses_of(added) == losses_of(project.run("here", set={"loss": "measures.bias"}))
+
+
+def test_a_worker_with_another_environment_stops_the_run(project, cluster):
+    project.edit("mine.py", "data.mean()", "data.mean() + float(__import__('os').environ['PAUSE'])")
+    with pytest.raises(simstudy.StudyError, match="PAUSE"):
+        project.run(dask=cluster[0])

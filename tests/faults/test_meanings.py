@@ -1,6 +1,6 @@
 """Values are paired by label, extremes lie the right way, and nothing is read as something else."""
 
-from functools import wraps
+from functools import partial, wraps
 
 import numpy as np
 import pandas as pd
@@ -124,3 +124,11 @@ def test_labels_that_look_missing_survive_loading_and_give_a_warning(project, ca
     assert risks.penalty.tolist() == ["null", "NA", "None", "ridge"]
     assert set(risks.estimator) == {"NA"}
     assert "read_csv" in capsys.readouterr().err
+
+
+def test_a_partial_of_a_measure_is_still_that_measure():
+    theta = {"use": lambda mu: mu, "worst_over": {"mu": [0, 3]}}
+    losses = {"cover": partial(measures.coverage, confidence=0.5), "root": partial(measures.rmse)}
+    estimators = {"zero": lambda data: {"estimate": 0 * data[0], "se": 1.0}}
+    risks = run_dict(theta=theta, losses=losses, estimators=estimators, grid={"n": [1]}).risks
+    assert risks.risk.tolist() == [0, 3]

@@ -248,3 +248,48 @@ def test_saving_into_a_folder_of_the_users_loses_nothing(tmp_path):
     result.save(tmp_path / "saved", overwrite=True)
     assert (tmp_path / "saved/risks.kept-1.tex").read_text() == "my own"
     assert [path.name for path in (tmp_path / "saved").glob("*.kept-*")] == ["risks.kept-1.tex"]
+
+
+def test_a_generator_behind_a_function_in_theta_or_a_level_is_seeded(tmp_path):
+    code = """
+        SOURCE = np.random.default_rng(1)
+        def sampler(fixed_rng): return lambda n: fixed_rng.normal(size=n)
+        def model(theta, rng, n, noise): return 1 + (theta(n) + noise(n)) / 2**0.5
+        levels = {"noise": {"levels": {"normal": lambda n: SOURCE.normal(size=n)}}}
+        go(theta=sampler, model=model, grid=levels, loss={"use": "measures.bias", "truth": 1})
+    """
+    assert_independent(two := script(tmp_path, code, jobs=2))
+    assert two.losses() == script(tmp_path, code, out="one").losses()
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_file_that_changes_the_working_directory(tmp_path, jobs):
+    code = """
+        os.chdir(os.path.join(os.path.dirname(__file__), "data"))
+        def fit(data): return data.mean() + np.loadtxt("shift" + os.extsep + "txt")
+    """
+    study(tmp_path, code, "mine.py:fit")
+    for shift in (1, 2):
+        write(tmp_path, {"data/shift.txt": str(shift)})
+        assert (done := run(tmp_path, jobs=jobs)).risk() == near(shift)
+    assert done.names("shift.txt")
+
+
+def test_pytorch_is_seeded_and_its_numbers_are_estimates(tmp_path):
+    pytest.importorskip("torch")
+    code = """
+        import torch
+        def tensors(theta, rng, n): return theta + torch.randn(n, dtype=torch.float64)
+        def descended(data):
+            time.sleep(0.005)
+            weight = torch.nn.Linear(1, 1, dtype=torch.float64).bias
+            ((data.add_(0) - weight) ** 2).mean().backward()
+            return (weight - weight.grad / 2)[0]
+        def own(estimate, theta): return estimate - theta
+    """
+    losses = {"l": "measures.bias", "own": "mine.py:own", "square": "squared_error"}
+    study(tmp_path, code, "mine.py:descended", model="mine.py:tensors", losses=losses)
+    two = run(tmp_path, jobs=2)
+    assert [two.risk(loss=name) for name in losses] == near([0, 0, 0.05])
+    assert len(set(two.losses("e", "l"))) == 200
+    assert two.losses() == run(tmp_path, out="one").losses()

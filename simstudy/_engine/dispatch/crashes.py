@@ -69,7 +69,10 @@ class Isolation:
             start = max(start, gaps[0][0])
             singly = start < singly_until
             stop = min(gaps[0][1], start + step, singly_until if singly else piece.stop)
-            attempt, began = replace(piece, start=start, stop=stop, singly=singly), perf_counter()
+            attempt, began = (
+                replace(piece, start=start, stop=stop, rows=1, singly=singly),
+                perf_counter(),
+            )
             if done := self._attempt([attempt]):
                 step *= 2
                 if singly:

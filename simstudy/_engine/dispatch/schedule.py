@@ -11,10 +11,10 @@ from typing import Any
 from simstudy._engine.execute.streams import block_at
 from simstudy._engine.execute.worker import TASK_SECONDS
 from simstudy._engine.plan.ledger import Ledger
-from simstudy._engine.work import LossSample, Pace, Piece, Task
+from simstudy._engine.work import LossSample, Pace, Piece, Task, chunk_seconds
 
 TRIAL_SECONDS = 0.03
-_SHORTEST_TASK, _LONGEST_TASK = 0.03, TASK_SECONDS / 2
+_LONGEST_TASK = TASK_SECONDS / 2
 _MOST_ITEMS = 128  # In one task.
 _MOST_LOSSES = 2**20  # In one task.
 _TASKS_PER_WORKER = 64  # In one round, after which the costs are measured anew.
@@ -90,11 +90,13 @@ class Scheduler:
         width = len(samples) + sum(map(self._ledger.store.estimates.width, kept.values()))
         return _Job(samples, start, stop, kept, width)
 
-    def _piece(self, job: _Job, start: int, stop: int, seconds: float) -> Piece:
+    def _piece(self, job: _Job, start: int, stop: int, seconds: float, rows: int = 1) -> Piece:
         stored = {
             fit: self._ledger.store.estimates.read(k, start, stop) for fit, k in job.kept.items()
         }
-        return Piece(job.samples, start, stop, seconds, kept={f: e for f, e in stored.items() if e})
+        return Piece(
+            job.samples, start, stop, seconds, rows, kept={f: e for f, e in stored.items() if e}
+        )
 
     def _trials(self, jobs: list[_Job], workers: int) -> Iterator[Piece]:
         """Yield short pieces that measure the cost, enough of them to keep every worker busy."""
@@ -112,12 +114,15 @@ class Scheduler:
         for job, cost in jobs:
             start, first = job.start, job.samples[0]
             sizes = self.paces[first.cost_key, first.fit in job.kept].block
+            shortest = chunk_seconds(len(job.samples))
             while start < job.stop:
                 # Tasks shorten towards the end, so that the workers finish together.
-                length = min(_LONGEST_TASK, max(_SHORTEST_TASK, total / (3 * workers)))
+                length = min(_LONGEST_TASK, max(shortest, total / (3 * workers)))
                 room = min((length - seconds) / cost, (_MOST_LOSSES - losses) / job.width)
                 stop = min(job.stop, block_at(start + max(1, int(room)) - 1, sizes).stop)
-                task.append(self._piece(job, start, stop, TASK_SECONDS))
+                task.append(
+                    self._piece(job, start, stop, TASK_SECONDS, max(1, int(shortest / cost)))
+                )
                 seconds, total = seconds + cost * (stop - start), total - cost * (stop - start)
                 losses, start = losses + int((stop - start) * job.width), stop
                 if stop < job.stop or seconds >= length or len(task) >= _MOST_ITEMS:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from simstudy._core.fields import is_table
+from simstudy._core.fields import as_array, is_table
 from simstudy._usercode.containers import leaves, parts, rebuilt
 
 _NUMERIC = (np.ndarray, np.generic, float, int, complex)
@@ -83,11 +83,7 @@ def _is_missing(leaf: Any) -> bool:
 
 
 def as_losses(values: Any, count: int) -> Any:
-    if isinstance(values, np.ma.MaskedArray):
-        values = np.ma.filled(values.astype(float), np.nan)
-    elif count == 1 and hasattr(values, "__float__") and not hasattr(values, "__array__"):
-        values = values if isinstance(values, complex) else float(values)
-    array = np.asarray(values)
+    array = as_array(values)
     if array.size != count or array.dtype.kind not in "fiub":
         found = f"an array of shape {array.shape}" if array.size != count else repr(values)[:60]
         raise TypeError(f"a loss must be one real number per replicate, but got {found}")

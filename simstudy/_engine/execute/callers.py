@@ -36,7 +36,7 @@ class Caller:
         self.is_batched, self.is_users = call.function.is_batched, not call.function.is_builtin
         self._stream_name, self._in_use = stream, in_use
         self._stream = Stream(*stream) if draws or "rng" in call.wants else None
-        self.rng = self._stream and self._stream.generator
+        self.rng = self._stream.generator if self._stream else None
         self._fixed = Stream(fixed, "fixed") if "fixed_rng" in call.wants else None
         offered = {"rng": self.rng, "fixed_rng": self._fixed and self._fixed.generator}
         self._named = arguments_of(call) | {n: v for n, v in offered.items() if n in call.wants}

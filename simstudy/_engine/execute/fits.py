@@ -48,6 +48,8 @@ class Fit(Stage):
             scorer.takes_columns for scorer in self.scorers
         )
         self._usual_layouts: dict[Any, Layout] = {}
+        calls = (call for stage in (self, *self.scorers) for call in stage.call.chain)
+        self._all_steps = {chain.step(step): None for call in calls for step in call.steps.values()}
         self.seconds = 0.0
         # Whether kept estimates may serve its losses, as far as is known by now.
         self.can_rescore = not any(scorer.needs_replicate for scorer in self.scorers)
@@ -57,6 +59,10 @@ class Fit(Stage):
         """Whether it is the usual case: a user's plain function of the data alone."""
         is_plain = not (self.is_batched or self.sees_theta or self.steps or self.call.within)
         return self.is_users and is_plain and not self.data_sets.thaws
+
+    def of_its_steps(self, results: dict[Any, Any]) -> dict[str, Any]:
+        """Return the results of the steps that it or its losses rest on, by their roles."""
+        return {step.role: results[step] for step in self._all_steps if step in results}
 
     def batches(self, span: range, inputs: dict[str, Any]) -> list[Any]:
         return self.cut(self.on_data(span, inputs), len(span), self.name)

@@ -150,7 +150,9 @@ class RowLoop:
             estimates = self._any_case(job, replicate)
             job.tally.fit.seconds += weight * (perf_counter() - chain.step_seconds - began)
             if is_sketched and estimates is not None:
-                job.tally.sketches = inputs | sketch_results(replicate.results, estimates)
+                job.tally.sketches = inputs | sketch_results(
+                    job.tally.fit.of_its_steps(replicate.results), estimates
+                )
 
     def _replicate(self, index: int, theta: Any, data: Any) -> Replicate:
         known = self._block and self._block.replicates.get(index)

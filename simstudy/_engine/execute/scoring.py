@@ -40,7 +40,7 @@ class Scorer(Stage):
         traits = traits_of(function.target)
         self.reads_fields = traits.reads_fields
         # It then costs least to wait, and to score many estimates in one call.
-        self.takes_columns = traits.elementwise and not data_sets.prior
+        self.takes_columns = traits.elementwise and bool(twin) and not data_sets.prior
         self.copies_estimate = self.is_users and shares_estimate
         # Those with a twin pass a NaN on. Others, such as a 0/1 loss, could turn it into a number.
         self._hides_nan = self.is_users or not twin

@@ -187,7 +187,7 @@ class Simulation:
             last = span.stop - 1
             estimates = [row(batch, last - block.span.start) for batch in fitted.batches]
             tally.sketches = sketch_inputs(*block.rows(last))
-            tally.sketches |= sketch_results(block.results_at(last), estimates)
+            tally.sketches |= sketch_results(fit.of_its_steps(block.results_at(last)), estimates)
         left = tuple(scorer for scorer in fit.scorers if scorer not in fitted.losses)
         return RowJob(tally, fitted.batches, left) if left else None
 

@@ -37,8 +37,8 @@ def sketch_inputs(theta: Any, data: Any) -> Sketches:
     return {"theta": sketch(theta), "the model": sketch(data)}
 
 
-def sketch_results(steps: Mapping[Any, Any], estimates: list[Any]) -> Sketches:
-    found = {step.role: sketch(value) for step, value in steps.items() if hasattr(step, "role")}
+def sketch_results(steps: Mapping[str, Any], estimates: list[Any]) -> Sketches:
+    found = {role: sketch(value) for role, value in steps.items()}
     return found | {"the estimator": sketch([*map(_fields, estimates[:1] + estimates[1:][-1:])])}
 
 

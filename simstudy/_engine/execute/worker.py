@@ -34,13 +34,14 @@ from simstudy._engine.work import (
     RunContext,
     Segment,
     Task,
+    chunk_seconds,
 )
+from simstudy._usercode.arguments import travelled_files
 from simstudy._usercode.importing import activate
 from simstudy._usercode.watch import WATCH
 
 TASK_SECONDS = 2.0
 
-_CHUNK_SECONDS = 0.03
 _MOST_WARNINGS = 50
 _MOST_KEPT_NUMBERS = 2**22  # From one piece.
 
@@ -57,6 +58,7 @@ def run_task(number: int, task: Task, context: RunContext | None = None) -> Done
         if context:
             stack.enter_context(context.settings.applied())
             stack.enter_context(WATCH.watching(context.began, context.folder))
+            WATCH.anchor()
             activate({})
         # A sum's last bits depend on the number of BLAS threads.
         _limit_threads(stack)
@@ -74,7 +76,10 @@ def run_task(number: int, task: Task, context: RunContext | None = None) -> Done
                     break
         except StudyError as error:
             done.refusal = error
-        done.readings = WATCH.news() if context else []
+        travelled = {f"file:{path}" for path in travelled_files.values()}
+        done.readings = [
+            each for each in (WATCH.news() if context else ()) if each.key not in travelled
+        ]
     return done
 
 
@@ -117,10 +122,9 @@ def _counting_warnings() -> Iterator[Counter[str]]:
 
 def _simulate(piece: Piece, deadline: float, done: Done, stack: ExitStack) -> None:
     simulation, chunks = _simulation(piece), []
-    position, rows, timed_from, began = piece.start, 1, piece.start, perf_counter()
+    position, rows, timed_from, began = piece.start, piece.rows, piece.start, perf_counter()
     modules, warm, numbers = len(sys.modules), False, 0
-    # Each loss has a cost per chunk, which a curve's many losses would pay too often.
-    chunk_seconds = min(max(_CHUNK_SECONDS, 1e-3 * len(piece.samples)), TASK_SECONDS / 4)
+    seconds = chunk_seconds(len(piece.samples))
     while position < piece.stop and numbers < _MOST_KEPT_NUMBERS:
         if position == timed_from:
             began = perf_counter()
@@ -140,7 +144,7 @@ def _simulate(piece: Piece, deadline: float, done: Done, stack: ExitStack) -> No
             numbers += tally.kept.numbers.size if tally.kept else 0
         span, now = tallies[0].span, perf_counter()
         position = span.stop
-        rows = max(1, min(4 * rows, int(len(span) * chunk_seconds / max(now - before, 1e-9))))
+        rows = max(1, min(4 * rows, int(len(span) * seconds / max(now - before, 1e-9))))
         if not warm and position < piece.stop and now - before < TASK_SECONDS / 2:
             warm, timed_from = True, position  # The first chunk pays for imports and compiling.
         elif now > deadline:

@@ -9,10 +9,11 @@ from math import inf
 from time import perf_counter
 
 from simstudy._core.findings import Findings
-from simstudy._core.study import Call, Study, show_values
+from simstudy._core.study import Call, Study
 from simstudy._engine.dispatch.pools import LocalWorkers, NewProcess, Pool, ThisProcess, WorkerDied
 from simstudy._engine.plan.ledger import Ledger
 from simstudy._engine.store.replicates import Store
+from simstudy._engine.trust import wording
 from simstudy._engine.trust.comparing import Difference
 from simstudy._engine.trust.rechecking import Rechecked, recheck
 from simstudy._engine.trust.repeats import repeating_models
@@ -26,13 +27,6 @@ _SHARE = 0.02  # Of the work, which the checks may add.
 _LEAST_DEEP_SECONDS = 2.0
 _MOST_DEEP_ANSWERS = 200
 
-_CAUSES = (
-    "The likely causes are a generator that simstudy cannot seed (draw from `rng` instead), state "
-    "that is kept between calls, such as a warm start or a global, the order of a set, or a "
-    "setting that only one process has."
-)
-_WAY_OUT = "If that is meant, add `repeatable: false` to its block."
-
 
 class _Stale(Exception):
     """Stored results have proved stale, so the planners must start over."""
@@ -42,8 +36,8 @@ class Guard:
     def __init__(
         self, study: Study, store: Store, pool: Pool, context: RunContext, at_import: list[Reading]
     ) -> None:
-        self._store, self._pool, self._context = store, pool, context
-        self.new_process = NewProcess(context)
+        self._store, self._pool = store, pool
+        self.new_process, self._here = NewProcess(context), ThisProcess(context)
         self._users = [function for function in study.functions if not function.is_builtin]
         self._versions = Versions(study, store, context.settings.key, at_import, self._is_unstable)
         self._turn, self._began = store.runs.count(), perf_counter()
@@ -76,6 +70,7 @@ class Guard:
 
     def close(self) -> None:
         self.new_process.close()
+        self._here.close()
 
     def notice(self, done: Done) -> None:
         self._versions.absorb(done.readings)
@@ -110,11 +105,21 @@ class Guard:
         found = Rechecked(could_not_run=True)
         if not isinstance(pool, NewProcess) or self._can_travel:
             found = recheck(fits, questions, self.ledger, pool, self.notice)
-        if found.could_not_run and isinstance(self._pool, ThisProcess) and pool is not self._pool:
-            self._pool.close()
-            found = recheck(fits, questions, self.ledger, self._pool, self.notice)
+        if found.could_not_run and isinstance(self._pool, ThisProcess) and pool is not self._here:
+            self._here.close()  # It forgets the thetas that it has built.
+            found = recheck(fits, questions, self.ledger, self._here, self.notice)
             found.was_in_this_process = True
         return found
+
+    def _for_old(self, has_moved: bool) -> Pool:
+        """Workers are new, and so are the user's files as modules. A notebook's state is not."""
+        are_from_files = all(function.is_from_a_file for function in self._users)
+        if isinstance(self._pool, ThisProcess):
+            return self._here if are_from_files else self.new_process
+        if isinstance(self._pool, LocalWorkers) and are_from_files and not has_moved:
+            return self._here  # An unchanged rerun then starts no worker.
+        self._pool.workers(0)
+        return self._pool
 
     def _check_old(self) -> None:
         """Deeper, if the project or the installed packages have changed at all."""
@@ -142,14 +147,7 @@ class Guard:
         )
         self._checked_functions.update(*(fit.functions for fit in chosen))
         asked = _some(questions, _MOST_DEEP_ANSWERS if moved else 1, self._turn)
-        # Workers are new, and so are the modules of the user's files. A notebook's state is not.
-        is_new = not isinstance(self._pool, ThisProcess) or all(
-            f.is_from_a_file for f in self._users
-        )
-        self._pool.workers(0)
-        self._of_old.append(
-            found := self._recheck(chosen, asked, self._pool if is_new else self.new_process)
-        )
+        self._of_old.append(found := self._recheck(chosen, asked, self._for_old(bool(moved))))
         changed = [each for each in found.differences if not each.has_recovered]
         for function in dict.fromkeys(call.function for call in _calls(changed)):
             self._redone[f"{function.name} no longer gives its stored results"] = None
@@ -168,37 +166,20 @@ class Guard:
         chosen = choose(fits, StoredFit.backwards, seconds=max(seconds, 0.05), count=count)
         asked = _some([q for q in self._questions(new=True) if q.kind != "truth"], 1, 0)
         # This process has the script's own settings, which the workers may lack.
-        here = ThisProcess(self._context) if isinstance(self._pool, LocalWorkers) else None
-        try:
-            if chosen or asked:
-                self._of_new = self._recheck(chosen, asked, here or self.new_process)
-        finally:
-            if here:
-                here.close()
+        pool = self._here if isinstance(self._pool, LocalWorkers) else self.new_process
+        if chosen or asked:
+            self._of_new = self._recheck(chosen, asked, pool)
         for each in self._of_new.differences:
             self._raise_alarm(each)
         for model, sample in repeating_models(self.ledger, self._ask):
-            at = f" at {show_values(sample.source.point)}" * bool(sample.source.point)
-            self._unsound.setdefault(
-                model.function,
-                f"{model.function.name} (the model) gives the same data in every replicate{at}, so "
-                "the standard errors mean nothing. It may set a seed of its own: draw from `rng` "
-                f"instead. {_WAY_OUT}",
-            )
+            self._unsound.setdefault(model.function, wording.repeats(model, sample.source.point))
 
     def _raise_alarm(self, difference: Difference) -> None:
         if any(call.function in self._unsound for call in difference.suspects.values()):
             return
-        names = " or ".join(
-            f"{c.function.name} ({role})" for role, c in difference.suspects.items()
-        )
-        alarm = (
-            f"{names} gave another result{f' at {difference.where}' * bool(difference.where)} when "
-            f"it was computed again. {_CAUSES} {_WAY_OUT}"
-        )
         for call in difference.suspects.values():
             self._versions.distrust(call.function, renew=False)
-            self._unsound[call.function] = alarm
+            self._unsound[call.function] = wording.does_not_repeat(difference)
 
     def _ask(self, questions: list[Evaluation]) -> None:
         with suppress(WorkerDied):
@@ -227,33 +208,9 @@ class Guard:
 
     @property
     def summary(self) -> str:
-        """Say in a line what was checked."""
-        every = [*self._of_old, self._of_new]
-        old, new = (
-            sum(e.replicates + e.answers for e in part) for part in (self._of_old, every[-1:])
-        )
-        inputs = {
-            key
-            for version in self._versions.of.values()
-            for key, s in version.inputs.items()
-            if s and s != "no file"
-        }
-        counts = [f"{count:,} {kind}" for count, kind in ((old, "stored"), (new, "new")) if count]
         excused = [function.name for function in self._users if function.is_excused]
-        elsewhere = sum(each.from_other_machines for each in every)
-        parts = [
-            f"computed {' and '.join(counts)} result{'s' * (old + new != 1)} again" * bool(counts)
-            + ", in this process" * any(each.was_in_this_process for each in every),
-            f"watched {len(inputs):,} input{'s' * (len(inputs) != 1)}" * bool(inputs),
-            f"{', '.join(excused)} need not repeat" * bool(excused),
-            "results from another kind of processor were not checked" * bool(elsewhere),
-            "some could not be computed again" * any(each.could_not_run for each in every),
-            *(
-                f"{cause}, so its results were redone"
-                for cause in self._versions.changes | self._redone
-            ),
-        ]
-        return f"Checks: {'; '.join(filter(None, parts))}." if any(parts) else ""
+        redone = [*self._versions.changes, *self._redone]
+        return wording.summary(self._of_old, self._of_new, self._versions.watched, excused, redone)
 
 
 def _calls(differences: Iterable[Difference]) -> list[Call]:

@@ -15,8 +15,7 @@ from simstudy._engine.work import Done, Evaluation, Piece, Sketches
 
 @dataclass
 class Rechecked:
-    replicates: int = 0
-    answers: int = 0
+    results: int = 0
     from_other_machines: int = 0
     could_not_run: bool = False
     was_in_this_process: bool = False
@@ -63,11 +62,11 @@ def recheck(
         if machine and {probe.machine for probe in fit.probes.values()} - {machine}:
             found.from_other_machines += 1
             continue
-        found.replicates += 1
+        found.results += 1
         now = {sample.key: losses[sample.key, piece.start] for sample in fit.samples}
         found.differences += filter(None, [difference_in(fit, piece.start, now, own)])
     for question in (each for each in questions if each.key in answers):
-        found.answers += 1
+        found.results += 1
         stored, again = ledger.recall(question.key), answers[question.key]
         found.differences += filter(None, [difference_in_answer(question, stored, again)])
     return found

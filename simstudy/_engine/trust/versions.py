@@ -17,11 +17,11 @@ from simstudy._engine.store.versions import Version
 from simstudy._engine.trust.signs import signs_of
 from simstudy._engine.work import Done
 from simstudy._usercode.function import Function
-from simstudy._usercode.inputs import described, signature_of
+from simstudy._usercode.inputs import NO_FILE, described, signature_of
 from simstudy._usercode.watch import Reading
 
 _SETTINGS = "setting:for warnings and NumPy's errors"
-_WRITTEN = "files that the study writes"
+_WRITTEN = "files that the study only writes"
 _IN_PROJECT = "./" * 2  # No other name starts so. It lets a project be moved or copied.
 
 
@@ -35,6 +35,7 @@ class Versions:
         is_unstable: Callable[[Function], bool],
     ) -> None:
         self._study, self._store, self._is_unstable = study, store, is_unstable
+        self._project, self._directory = study.folder.resolve(), os.getcwd()
         self._signatures = {_SETTINGS: settings}  # As they were first seen in this run.
         self._readers: dict[str, set[str]] = {}
         self._written: set[str] = set(store.answer(_WRITTEN) or ())
@@ -57,8 +58,15 @@ class Versions:
 
     @cached_property
     def signs(self) -> str:
-        written = {os.path.abspath(self._actual(key).partition(":")[2]) for key in self._written}
-        return signs_of(self._study.folder.resolve(), self._study.sources.values(), written)
+        written = {self._actual(key).partition(":")[2] for key in self._written}
+        return signs_of(self._project, self._study.sources.values(), written)
+
+    @property
+    def watched(self) -> int:
+        """The number of inputs that are there, however each was named."""
+        keys = {key for version in self.of.values() for key in version.inputs if key != _SETTINGS}
+        there = (key for key in keys if self._signatures.get(key) not in (None, NO_FILE))
+        return len({self._actual(key).partition(":")[2] for key in there})
 
     def _key_of(self, function: Function) -> str:
         if function.is_builtin:
@@ -128,7 +136,9 @@ class Versions:
             key = self._stored_name(reading.key)
             if key in self._written or (key in self._ignored and reading.state != "written"):
                 continue
-            if reading.state == "written":
+            if reading.state == "written" and reading.is_certain:
+                self._ignored.add(key)  # Such as a cache, which a later run may only read.
+            elif reading.state == "written":
                 self._written.add(key)
                 self._store.add(Done(0, answers={_WRITTEN: sorted(self._written)}))
             elif reading.state == "late" and key not in self._signatures:
@@ -181,10 +191,14 @@ class Versions:
         return self._signatures[key]
 
     def _stored_name(self, key: str) -> str:
-        return key.replace(f":{self._study.folder.resolve()}{os.sep}", f":{_IN_PROJECT}", 1)
+        return key.replace(f":{self._project}{os.sep}", f":{_IN_PROJECT}", 1)
 
     def _actual(self, key: str) -> str:
-        return key.replace(f":{_IN_PROJECT}", f":{self._study.folder.resolve()}{os.sep}", 1)
+        kind, _, name = key.partition(":")
+        folder = self._project if name.startswith(_IN_PROJECT) else self._directory
+        return (
+            key if kind == "variable" else f"{kind}:{os.path.normpath(os.path.join(folder, name))}"
+        )
 
     def finish(self) -> None:
         """Note that each function has been checked against the project as it is now."""
