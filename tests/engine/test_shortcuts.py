@@ -41,6 +41,25 @@ def test_a_shortcut_is_taken_where_it_applies_and_checked(study):
     assert result.as_expected
 
 
+def test_the_size_of_the_check_does_not_depend_on_the_clock(study):
+    study.define(
+        """
+import os, time
+_mean = mean
+def mean(data):
+    time.sleep(float(os.environ["DELAY"]))
+    return _mean(data)
+"""
+        + DECLARED
+    )
+    texts = []
+    for delay in ("0", "0.002"):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("DELAY", delay)
+            texts.append([*study.run(out=delay).records.checks])
+    assert texts[0] == texts[1]
+
+
 def test_no_shortcuts_draws_the_full_data(study):
     assert set(study.run(shortcuts=False).risks.path) == {"full"}
 

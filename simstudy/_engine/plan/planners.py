@@ -31,7 +31,8 @@ _FIRST_OF_A_SHORTCUT = 400
 _CHECK_NUMBERS = 3e7
 _CHECK_REPLICATES = (100, 2000)
 _CHECK_MOST_NUMBERS = 3e6  # Per replicate.
-_CHECK_SECONDS = (3, 30)  # What a check aims for, and what it may take at most.
+_CHECK_PRECISION = 0.03
+_CHECK_MOST_SECONDS = 0.3  # Per replicate.
 
 
 class Planner:
@@ -226,10 +227,11 @@ class Planner:
         if not routes.cell.model.function.marked("data_size"):
             question = Evaluation("size", full.source.point, routes.stream, (), full.source)
             [numbers] = self._ledger.answers([question])
-        count = self._affordable(routes, full, numbers) if numbers <= _CHECK_MOST_NUMBERS else 0
-        if not count:
+        if numbers > _CHECK_MOST_NUMBERS or self._is_too_slow(routes, full):
             outcome.full_run = FullRun(None, "the full data cost too much at its cheapest point")
             return
+        [first] = self._ledger.risks([full], _CHECK_REPLICATES[0], routes.cell.summary)
+        count = max(_size_of_check(each, numbers) for each in (first, outcome.risk))
         [risk] = self._ledger.risks([full], count, routes.cell.summary)
         errors = self._ledger.store.failures(full.key, count) if risk.failures else {}
         outcome.full_run = FullRun(risk, next((failure.message for failure in errors), ""))
@@ -238,16 +240,24 @@ class Planner:
         chosen = self._selections[routes]
         return routes.route(chosen.theta, chosen.tuning).get("numbers") or math.inf
 
-    def _affordable(self, routes: Routes, full: LossSample, numbers: float) -> int:
-        """The clock decides only for slow estimators, and once: the store keeps its decision."""
-        key, (least, most) = digest("check", full.key), _CHECK_REPLICATES
+    def _is_too_slow(self, routes: Routes, full: LossSample) -> bool:
+        """The store keeps the answer, so that a rerun says the same."""
+        key = digest("slow check", full.key)
         if self._ledger.recall(key) is None:
             self._ledger.risks([full], 4, routes.cell.summary)
             pace = self._ledger.store.pace(full.key)
-            seconds = pace.data + pace.own + 1e-9 if pace else math.inf
-            count = max(least, min(most, _CHECK_NUMBERS / numbers, _CHECK_SECONDS[0] / seconds))
-            self._ledger.remember(key, int(count) if count * seconds <= _CHECK_SECONDS[1] else 0)
-        return self._ledger.recall(key)
+            self._ledger.remember(key, not pace or pace.data + pace.own > _CHECK_MOST_SECONDS)
+        return bool(self._ledger.recall(key))
+
+
+def _size_of_check(risk: Estimate, numbers: float) -> int:
+    """Return the replicates that reach the check's precision, going by the spread of this risk."""
+    least, most = _CHECK_REPLICATES
+    allowed = _CHECK_PRECISION * abs(risk.value)
+    needed = risk.replicates * (risk.se / allowed) ** 2 if allowed > 0 and risk.se > 0 else most
+    # A power of two times the least, so that a longer run mostly finds its check in the store.
+    size = least * 2 ** math.ceil(math.log2(max(needed / least, 1)))
+    return int(max(least, min(most, _CHECK_NUMBERS / numbers, size)))
 
 
 def _contest(cell: Cell) -> Hashable:
