@@ -55,7 +55,10 @@ def _standing(trial: Trial, axis: int, base: str) -> str:
     edges = {side: f"{base}^{turn * side * trial.band(axis, side):.2g}" for side in (-1, 1)}
     inside = f"risk ÷ rate ends between {edges[-int(turn)]} and {edges[int(turn)]}."
     if not trial.claim.bound:
-        return inside
+        is_tilted = (
+            abs(trial.series.slopes[axis].value - trial.theory[axis]) > trial.tolerances[axis]
+        )
+        return inside + " The rest is put down to lower-order terms or noise." * bool(is_tilted)
     [side] = trial.sides
     room = trial.beyond(axis, -side)
     if room >= LEVEL:
@@ -91,6 +94,8 @@ def of_sum(trial: Trial) -> str:
 def of_constant(point: Observed, side: int | None, cause: str) -> str:
     ratio, tolerance = constant_ratio(point), point.theory.constant_tolerance
     found = f"At {point.where}, the risk is {ratio.value:.4g} times the constant times the rate"
+    if side == 0 and point.theory.bound:
+        return f"{found}, which keeps the bound."
     if side is not None:
         return f"{found}, {'outside' if side else 'within'} its tolerance of {tolerance:.2g}."
     if cause == NOT_YET:

@@ -109,7 +109,7 @@ class FittedSeries:
     def errors(self) -> Array:
         """The relative errors. A few skewed losses understate their spread, so points pool it."""
         errors = self.se / self.risks
-        if (pooled := (errors > 0) & np.isinf(self.df)).any():
+        if (pooled := np.isinf(self.df) & [point.simulated for point in self.points]).any():
             counts = self.counts[pooled]
             own = errors[pooled] ** 2 * counts
             spreads = counts * own + FEWEST_REPLICATES * np.median(own)

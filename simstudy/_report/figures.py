@@ -196,6 +196,13 @@ def _typical(values: Array) -> float:
     return float(np.exp(np.log(values).mean())) if len(values) else np.nan
 
 
+def _scale(ratios: Array, bound: str) -> float:
+    """A bound touches the risks from its own side."""
+    if bound and (positive := ratios[ratios > 0]).size:
+        return float(positive.max() if bound == "at_most" else positive.min())
+    return _typical(ratios)
+
+
 def _theories(lines: list[Line]) -> list[tuple[Line, float]]:
     """Return a line and a scale for each rate: its constant, or one that meets the risks."""
     found = []
@@ -211,9 +218,8 @@ def _theories(lines: list[Line]) -> list[tuple[Line, float]]:
                     n.is_control,
                 ),
             )
-            found.append(
-                (line, _typical((line.risk / line.rate)[line.in_fit | ~line.in_fit.any()]))
-            )
+            ratios = (line.risk / line.rate)[line.in_fit | ~line.in_fit.any()]
+            found.append((line, _scale(ratios, line.series.bound)))
     return found
 
 

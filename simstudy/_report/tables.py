@@ -11,6 +11,8 @@ from simstudy._core.study import show
 from simstudy._report.rounding import Number, decimals, rounded
 from simstudy._report.wording import cut, has_several_losses, leading_series, spread
 
+LIMIT = "in the limit"
+
 _MARKS = {"*": "computed, not simulated.", "!": "some replicates failed, and are left out."}
 _MOST_ESTIMATORS = 24
 _MOST_LOSSES = 12
@@ -157,7 +159,7 @@ def slope_table(results: RunRecords, most_series: int) -> Table | None:
     for series, setting in zip(shown, _value_cells([s.setting for s in shown], names), strict=True):
         key = [*setting, series.estimator, *[series.loss] * with_loss]
         rows += [[*key, *cells] for cells in _slope_rows(results, series)]
-    header = [*keys, "slope", "95% interval", "in the limit", "theory", "verdict", "expected"]
+    header = [*keys, "slope", "95% interval", LIMIT, "theory", "verdict", "expected"]
     notes = _marks_explained(rows)
     if any(series.constant for series in shown):
         notes.append("A row for a constant gives risk / (constant × rate) at the grid's far end.")

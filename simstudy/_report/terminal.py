@@ -78,6 +78,9 @@ def _table(table: Table, width: int, *, fold: bool = False) -> list[str]:
     columns = [_column(cells) for cells in zip(table.header, *table.rows, strict=True)]
     widths = [len(rule) for _, rule, *_ in columns]
     needed = [sum(w + 2 for w in widths[k:]) - 2 * (k == 0) for k in range(table.keys + 1)]
+    if fold and needed[0] > width and tables.LIMIT in table.header:  # The sentences say it too.
+        kept = [index for index, name in enumerate(table.header) if name != tables.LIMIT]
+        return _table(table.part(kept), width, fold=True)
     folded = next((k for k, room in enumerate(needed) if fold and room <= width), 0)
     headings = [", ".join(map("{}={}".format, table.header[:folded], row)) for row in table.rows]
     lines = _wrapped([table.caption], width)

@@ -184,3 +184,24 @@ def test_the_verdict_uses_the_covariance_of_a_curve():
     claim = {"along": "t", "losses": "loss", "rate": "1/t"}
     assert fit_rates(table, **claim).verdict[0] == "matches"
     assert fit_rates(table.drop(columns="replicate"), **claim).verdict_cause[0] == "noise"
+
+
+def test_a_bound_is_drawn_above_the_risks_that_keep_it():
+    result = run({"at_most": "n^(-1/2)"})
+    [bound] = [line for line in result.figure().axes[0].lines if line.get_color() == "black"]
+    assert (bound.get_ydata() / result.risks.risk).min() == pytest.approx(1)
+
+
+def test_a_logarithmic_axis_is_drawn_against_n_and_read_as_a_power_of_the_logarithm():
+    result = run_dict(
+        grid={"n": {"from": 1e3, "to": 1e12, "points": 10}},
+        model=lambda theta, rng, n: theta + (np.log(float(n)) / n) ** 0.5 * rng.uniform(1, 1.01),
+        estimators={"own": lambda data: data},
+        rate="log(n)/n",
+        along="log(n)",
+    )
+    assert result.rates.slope[0] == pytest.approx(-14.0, abs=0.05)
+    assert "n^-1.00 (log n)^1.00, against log(n)/n" in " ".join(repr(result).split())
+    figure = result.figure()
+    assert figure.axes[1].get_xlabel() == "$n$"
+    assert "14.0" not in repr(result) + "".join(t.get_text() for t in figure.legends[0].texts)

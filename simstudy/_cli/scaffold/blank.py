@@ -23,6 +23,8 @@ estimators:
 loss: squared_error               # `simstudy list measures` has bias, coverage and power
 
 rate: 1/n                         # the claim to test; without it, slopes are only reported
+# rate: {at_most: 1/n}            # an upper bound; [1/n, 1/n^2] is a sum with free constants
+# settle: {up_to: 1e6}            # stop when each verdict is clear, and extend n if it is not
 """
 
 _CODE = '''\
