@@ -3,6 +3,7 @@
 import argparse
 
 from benchmarks import estimators, interfaces, studies, users
+from benchmarks.verdicts.measuring import error_rates
 
 SECTIONS = {
     "shortcuts": studies.shortcuts,
@@ -16,6 +17,7 @@ SECTIONS = {
     "interfaces": interfaces.interfaces,
     "parts": interfaces.parts,
     "growth": interfaces.growth,
+    "verdicts": error_rates,
 }
 
 parser = argparse.ArgumentParser(prog="make bench", description=__doc__)

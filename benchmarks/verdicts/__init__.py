@@ -1,0 +1,1 @@
+"""How often verdicts are right, on cases whose rates are known."""
