@@ -79,6 +79,7 @@ def test_module_generator_spawns_children(tmp_path):
 
 def test_module_generator_feeds_a_latin_hypercube(tmp_path):
     """The model hands a module-level generator to scipy.stats.qmc, on two workers."""
+    pytest.importorskip("scipy", minversion="1.15")  # For `rng=`.
     code = """
         from scipy.stats import qmc
         SOURCE = np.random.default_rng(2024)
