@@ -2,7 +2,7 @@
 
 import argparse
 
-from benchmarks import estimators, interfaces, studies, users
+from benchmarks import checks, estimators, interfaces, studies, users
 from benchmarks.verdicts.measuring import error_rates
 
 SECTIONS = {
@@ -16,6 +16,7 @@ SECTIONS = {
     "start_up": interfaces.start_up,
     "interfaces": interfaces.interfaces,
     "parts": interfaces.parts,
+    "checks": checks.checks,
     "growth": interfaces.growth,
     "verdicts": error_rates,
 }
