@@ -27,7 +27,7 @@ def format_of(folder):
         return store.execute("PRAGMA user_version").fetchone()[0]
 
 
-@pytest.mark.parametrize("version", [1])
+@pytest.mark.parametrize("version", [1, 2])
 def test_a_released_store_opens_whole(tmp_path, version):
     unpack(version, tmp_path)
     assert main(["report", str(tmp_path)]) == 0
@@ -39,6 +39,15 @@ def test_a_released_store_opens_whole(tmp_path, version):
     assert list(means) == pytest.approx(list(result.risks.query("replicates > 0").risk))
     assert result.records.faults
     assert result.records.candidates
+
+
+def test_the_estimates_of_format_2_open(tmp_path):
+    unpack(2, tmp_path)
+    result = simstudy.load(tmp_path)
+    kept = result.estimates().query("estimator == 'shrunk'")
+    assert kept["se"].tolist() == pytest.approx((kept["n"] ** -0.5).tolist())
+    errors = ((kept["estimate"] - kept["truth"]) ** 2).groupby(kept["n"]).mean()
+    assert list(errors) == pytest.approx(list(result.risks.query("estimator == 'shrunk'").risk))
 
 
 # What release 0.1.0 printed for the three runs in this store.
