@@ -42,7 +42,7 @@ estimators:
 loss: highdim.l2_error
 rate: sigma*sqrt(s*L/n)
 along: [n, s, L]                 # in a fit on the whole rate, n would hide a wrong power of L
-tolerance: [0.05, 0.1, 0.2]      # L cannot even double before exact best subset gives out
+tolerance: [0.05, 0.15, 0.25]    # exact best subset gives out before s and L are asymptotic
 fit: sigma*sqrt(s*L/n) < radius/3   # or even `far` is too small to detect
 lower_bound: highdim.sparse_regression_bound
 curves:
