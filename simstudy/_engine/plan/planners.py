@@ -31,7 +31,6 @@ _FIRST_OF_A_SHORTCUT = 400
 _CHECK_NUMBERS = 3e7
 _CHECK_REPLICATES = (100, 2000)
 _CHECK_MOST_NUMBERS = 3e6  # Per replicate.
-_CHECK_PRECISION = 0.03
 _CHECK_MOST_SECONDS = 0.3  # Per replicate.
 
 
@@ -230,8 +229,8 @@ class Planner:
         if numbers > _CHECK_MOST_NUMBERS or self._is_too_slow(routes, full):
             outcome.full_run = FullRun(None, "the full data cost too much at its cheapest point")
             return
-        [first] = self._ledger.risks([full], _CHECK_REPLICATES[0], routes.cell.summary)
-        count = max(_size_of_check(each, numbers) for each in (first, outcome.risk))
+        least, most = _CHECK_REPLICATES
+        count = int(max(least, min(most, _CHECK_NUMBERS / numbers)))
         [risk] = self._ledger.risks([full], count, routes.cell.summary)
         errors = self._ledger.store.failures(full.key, count) if risk.failures else {}
         outcome.full_run = FullRun(risk, next((failure.message for failure in errors), ""))
@@ -248,16 +247,6 @@ class Planner:
             pace = self._ledger.store.pace(full.key)
             self._ledger.remember(key, not pace or pace.data + pace.own > _CHECK_MOST_SECONDS)
         return bool(self._ledger.recall(key))
-
-
-def _size_of_check(risk: Estimate, numbers: float) -> int:
-    """Return the replicates that reach the check's precision, going by the spread of this risk."""
-    least, most = _CHECK_REPLICATES
-    allowed = _CHECK_PRECISION * abs(risk.value)
-    needed = risk.replicates * (risk.se / allowed) ** 2 if allowed > 0 and risk.se > 0 else most
-    # A power of two times the least, so that a longer run mostly finds its check in the store.
-    size = least * 2 ** math.ceil(math.log2(max(needed / least, 1)))
-    return int(max(least, min(most, _CHECK_NUMBERS / numbers, size)))
 
 
 def _contest(cell: Cell) -> Hashable:
