@@ -35,6 +35,7 @@ estimators:
   lasso:
     use: highdim.lasso
     penalty: sigma*sqrt(2*L/n)
+    override: {replicates: 3000}    # its ratio bends at small n, so a few points carry the slope
   oracle:                        # a control: it knows the support, so its risk is free of L
     use: highdim.oracle
     expect: miss
