@@ -18,7 +18,16 @@ import numpy as np
 
 from simstudy._core.declare import F, summarised_by, with_batched, with_traits
 from simstudy._core.errors import nearest
-from simstudy._core.fields import FIELDS, as_array, by_label, entry, field_of, has_fields, is_table
+from simstudy._core.fields import (
+    FIELDS,
+    MissingEstimate,
+    as_array,
+    by_label,
+    entry,
+    field_of,
+    has_fields,
+    is_table,
+)
 
 __all__ = [
     "bias",
@@ -77,7 +86,7 @@ class Report:
         is_shared = self._component is not None and _axes(raw) < self._most_axes()
         number = _floats(raw) if is_shared else self._picked(raw, f"the estimator's {field!r}")
         if _anywhere(number != number):  # A comparison would turn it into "not covered".
-            raise FloatingPointError(f"the estimator's {field!r} is NaN")
+            raise MissingEstimate(f"the estimator's {field!r} is NaN")
         if field == "se" and _anywhere(number < 0):
             raise ValueError("the estimator's 'se' is negative")
         if field == "pvalue" and _anywhere(abs(number - 0.5) > 0.5 + _ROUNDING):

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from simstudy._analysis.checks import check_all
 from simstudy._analysis.comparisons import compare
+from simstudy._analysis.faults import faults_of
 from simstudy._analysis.forms import rate_forms
 from simstudy._analysis.series import Observed, observed
 from simstudy._analysis.spending import settling_changes, spent
@@ -21,7 +22,6 @@ from simstudy._core.records import (
     Candidate,
     Check,
     Comparison,
-    Fault,
     Rate,
     Risk,
     RiskSeries,
@@ -64,7 +64,7 @@ def analyse(study: Study, findings: Findings) -> RunRecords:
             results.series[series].is_linear = is_measure and not results.series[series].rate
         if _lacks_a_rate(results, series) and (forms := rate_forms(series, points)):
             results.forms.append(finite(forms))
-    results.faults = _faults(outcomes)
+    results.faults = faults_of(outcomes)
     results.candidates = [c for row, each in enumerate(outcomes) for c in _candidates(row, each)]
     results.comparisons = [_comparison(each) for each in outcomes if each.baseline]
     results.notes = [*_truths(outcomes), *study.notes, *spent(study, outcomes), *_notes(outcomes)]
@@ -161,33 +161,6 @@ def _lacks_a_rate(results: RunRecords, index: int) -> bool:
     series = results.series[index]
     missed = any(results.rates[term].verdict in MISSES for term in series.terms)
     return (missed and not series.is_control) or not (series.rate or series.is_linear)
-
-
-def _faults(outcomes: Sequence[Finding]) -> list[Fault]:
-    faults: dict[tuple[str, str], Fault] = {}
-    counted: dict[tuple[Any, ...], int] = {}
-    for outcome in outcomes:
-        cell = outcome.cell
-        for failed in outcome.failed:
-            key = cell.estimator, failed.failure.signature
-            if key not in faults:
-                options = {"--estimator": cell.estimator, "--loss": cell.loss}
-                options |= {"--theta": failed.theta, "--tuning": failed.tuning}
-                replay = [f"--at={name}={_typed(value)}" for name, value in cell.point.items()]
-                replay += [f"{option}={value}" for option, value in options.items() if value]
-                replay += [f"--replicate={failed.first}", *["--pilot"] * (failed.phase == "pilot")]
-                faults[key] = Fault(
-                    cell.estimator, failed.failure.message, failed.failure.traceback, 0, replay
-                )
-            # An estimator's error strikes all of its losses, and counts once.
-            sample = *key, cell.grid_point, failed.phase, failed.theta, failed.tuning
-            faults[key].count += max(0, failed.count - counted.get(sample, 0))
-            counted[sample] = max(failed.count, counted.get(sample, 0))
-    return list(faults.values())
-
-
-def _typed(value: Any) -> str:
-    return repr(value) if isinstance(value, float) else show(value)
 
 
 def _candidates(row: int, outcome: Finding) -> Iterator[Candidate]:

@@ -55,9 +55,12 @@ class Result:
     @cached_property
     def failures(self) -> DataFrame:
         """A row per distinct error. `replay` holds the arguments that raise it again."""
-        columns = ["estimator", "count", "message", "traceback"]
-        rows = [[*_picked(f, columns), _as_keywords(f.replay)] for f in self.records.faults]
-        return _frame([*columns, "replay"], rows)
+        first, last = ["estimator", "count", "message", "traceback"], ["function", "replicates"]
+        rows = [
+            [*_picked(fault, first), _as_keywords(fault.replay), *_picked(fault, last)]
+            for fault in self.records.faults
+        ]
+        return _frame([*first, "replay", *last], rows)
 
     @cached_property
     def candidates(self) -> DataFrame:

@@ -19,6 +19,10 @@ class LabelError(ValueError):
     """An estimate lacks a label, or a point of its curve. That stops the study."""
 
 
+class MissingEstimate(FloatingPointError):
+    """An estimate holds a NaN. That is one failure of the estimator, whichever losses meet it."""
+
+
 class NotKept(BaseException):
     """Only a new fit has what was asked for. No `except Exception` in a loss may swallow this."""
 

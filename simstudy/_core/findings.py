@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -43,6 +44,12 @@ class Failure:
     signature: str
     message: str = field(compare=False)
     traceback: str = field(compare=False, default="")
+
+    @property
+    def role(self) -> str:
+        """Of the function that failed, such as "the model". A signature may end with it."""
+        named = re.search(r" @ \d+ in (.+)$", self.signature)
+        return named[1] if named else "the estimator"
 
 
 @dataclass(frozen=True)

@@ -110,13 +110,16 @@ class Check:
 
 @dataclass
 class Fault:
-    """One distinct error of one estimator, over all grid points."""
+    """One distinct error of one function, over all grid points."""
 
-    estimator: str
+    estimator: str  # The first that it struck.
     message: str
     traceback: str
     count: int
     replay: list[str]  # The options of `simstudy replay` that reproduce its first occurrence.
+    function: str = ""  # An estimator's label, or words such as "the step fit".
+    replicates: int = 0  # That the function was called for. Older runs lack it, and the function.
+    in_pilot: bool = False  # Only the pilots of a worst case met it, so the counts are theirs.
 
 
 @dataclass

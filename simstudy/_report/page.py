@@ -80,6 +80,7 @@ def render(results: RunRecords, figures: Mapping[str, bytes] | None = None) -> s
         "report.html",
         results=results,
         manifest=results.manifest,
+        failed=wording.failed,
         most=_MOST_MESSAGES,
         outcome=wording.outcome(results),
         verdicts=_verdicts(results),

@@ -148,7 +148,7 @@ def _remarks(results: RunRecords) -> list[str]:
 
 def _faults(results: RunRecords, width: int) -> Iterator[list[str]]:
     for fault in results.faults[:_MOST_MESSAGES]:
-        heading = f"{fault.estimator} FAILED in {counted(fault.count, 'replicate')}:"
+        heading = f"ERROR: {wording.failed(fault)}:"
         details = (fault.traceback or fault.message).expandtabs(4).split("\n")
         lines = _wrapped([heading], width) + [f"  {printable(line)}" for line in details]
         if command := wording.replay_command(results, fault):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import shlex
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -83,11 +84,10 @@ def outcome(results: RunRecords) -> str:
     judged = sum(bool(series.verdict) for series in results.series)
     unexpected = sum(not series.as_expected for series in results.series)
     failed_checks = sum(check.passed is False for check in results.checks)
-    failures = sum(fault.count for fault in results.faults)
     troubles = [
         f"{unexpected:,} of {counted(max(judged, unexpected), 'verdict')}" * bool(unexpected),
         counted(failed_checks, "failed check") * bool(failed_checks),
-        counted(failures, "failed replicate") * bool(results.faults),
+        *failures(results.faults),
         counted(len(results.alarms), "unsound function") * bool(results.alarms),
     ]
     if any(troubles):
@@ -98,6 +98,25 @@ def outcome(results: RunRecords) -> str:
         judged, f"All {judged:,} verdicts are"
     )
     return f"{subject} as expected."
+
+
+def failed(fault: Fault) -> str:
+    """Say which function failed, and in how many of its replicates."""
+    noun = "pilot " * fault.in_pilot + "replicate"
+    share = f"{fault.count:,} of " * bool(fault.replicates)
+    share += counted(fault.replicates or fault.count, noun)
+    return f"{fault.function or fault.estimator} failed in {share}"
+
+
+def failures(faults: Sequence[Fault], most: int = 3) -> list[str]:
+    """Return a clause for each function that failed, with all its errors together."""
+    totals: dict[tuple[str, bool], Fault] = {}
+    for fault in faults:
+        key = fault.function or fault.estimator, fault.in_pilot
+        totals.setdefault(key, replace(fault, count=0)).count += fault.count
+    clauses = [failed(total) for total in totals.values()]
+    more = len(clauses) - most
+    return clauses[:most] + [f"{counted(more, 'more function')} failed"] * (more > 0)
 
 
 def passed_checks(results: RunRecords) -> str:

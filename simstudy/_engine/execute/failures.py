@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from simstudy._core.declare import NotApplicable
 from simstudy._core.errors import StudyError, users_traceback
-from simstudy._core.fields import LabelError
+from simstudy._core.fields import LabelError, MissingEstimate
 from simstudy._core.findings import Failure
 from simstudy._core.study import Call, Point, show_values
 
 # `sys.exit` in a user's function is a failure like any other.
 FAILURES = (Exception, SystemExit)
 
-NOT_FINITE = Failure("not finite", "the loss is NaN or infinite")
+NOT_FINITE = Failure("not finite", "the estimate or its loss is NaN or infinite")
 
 
 class Raised(Exception):
@@ -50,8 +50,8 @@ def refusal(error: BaseException, call: Call, point: Point) -> StudyError:
 class Blame:
     """Turns the errors at one grid point into failures. With `raising`, it raises them instead."""
 
-    def __init__(self, point: Point, raising: bool) -> None:
-        self._point, self._raising = point, raising
+    def __init__(self, point: Point, roles: Mapping[Call, str], raising: bool) -> None:
+        self._point, self._roles, self._raising = point, roles, raising
         self._known: dict[str, Failure] = {}
         self.met_a_lock = False  # Whether a function wanted to write into a shared array.
 
@@ -64,12 +64,15 @@ class Blame:
             raise error
         if self._raising:
             raise error
+        if isinstance(error, MissingEstimate):
+            return Failure(NOT_FINITE.signature, f"a value is not finite, as when {error}")
         frames = error.__traceback__
         while frames and frames.tb_next:
             frames = frames.tb_next
         message = f"{type(error).__name__} in {call.function.name}: {str(error)[:500]}"
         pattern = re.sub(r"[-+]?(0x\w+|\d[\d.]*(e[-+]?\d+)?)", "#", message)
-        signature = f"{pattern} @ {frames.tb_lineno if frames else 0}"
+        role = self._roles.get(call, "the estimator")
+        signature = f"{pattern} @ {frames.tb_lineno if frames else 0} in {role}"
         if signature not in self._known:  # A traceback is formatted only the first time.
             self.met_a_lock |= bool(
                 re.search(r"read-?only|writ(e)?able", str(error), re.IGNORECASE)

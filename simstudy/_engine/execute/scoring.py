@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from simstudy._core.declare import traits_of
-from simstudy._core.fields import LabelError, for_estimand, truth_of
+from simstudy._core.fields import LabelError, MissingEstimate, for_estimand, truth_of
 from simstudy._engine.execute.batches import alone, as_losses, checked, has_missing, row
 from simstudy._engine.execute.callers import Caller
 from simstudy._engine.execute.failures import FAILURES, Raised, refusing
@@ -88,7 +88,7 @@ class Scorer(Stage):
     def _checked(self, estimate: Any) -> Any:
         estimate = self._part(estimate)
         if self._hides_nan and has_missing(estimate):
-            raise FloatingPointError("the estimate holds a NaN or a missing value")
+            raise MissingEstimate("the estimate holds a NaN or a missing value")
         return private(estimate) if self.copies_estimate else estimate
 
     def on_one(self, replicate: Replicate, estimate: Any) -> float:

@@ -56,7 +56,8 @@ class Simulation:
     ) -> None:
         """With `raising`, a replicate's exception goes to the caller instead of being counted."""
         source, self._singly = samples[0].source, singly
-        self.data_sets, self._blame = DataSets(source), Blame(source.point, raising)
+        roles = {call: role for sample in samples for role, call in sample.calls.items()}
+        self.data_sets, self._blame = DataSets(source), Blame(source.point, roles, raising)
         self._chain = Chain(self.data_sets, any(sample.users_calls for sample in samples))
         by_fit: dict[str, list[LossSample]] = {}
         for sample in samples:
