@@ -27,6 +27,7 @@ class Estimate:
     failures: int = 0
     df: float = math.inf  # Finite where the error comes from the means of a few groups.
     largest_share: float = 0.0  # Of one loss in the sum of absolute losses.
+    is_share: bool = False  # Whether it is the mean of losses that are all 0 or 1.
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +82,35 @@ class FullRun:
     note: str = ""
 
 
+@dataclass(frozen=True)
+class Crossing:
+    """Where a risk meets its target, with a 95% interval. The numbers are NaN unless `found`."""
+
+    status: str  # found, no_crossing, several, undecided or failed
+    value: float = math.nan
+    se: float = math.nan
+    low: float = math.nan
+    high: float = math.nan
+    witnesses: tuple[float, ...] = ()  # The values whose risks show why there is none.
+
+
+@dataclass(frozen=True)
+class Solution:
+    crossing: Crossing
+    trials: list[Finding]  # The risk at each value that was tried, in order.
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """The losses of one risk against their law."""
+
+    distance: float
+    se: float
+    noise_floor: float
+    expected: list[float]  # Quantiles of the law,
+    seen: list[float]  # and of the losses at the same levels.
+
+
 @dataclass(slots=True)
 class Finding:
     cell: Cell
@@ -104,6 +134,8 @@ class Finding:
     full_run: FullRun | None = None
     baseline: Finding | None = None  # The first estimator with this loss at this grid point.
     paired: Estimate | None = None  # The mean difference from it, if their draws were shared.
+    solution: Solution | None = None  # Under `solve`, where `risk` holds the value that was found.
+    agreement: Agreement | None = None
 
 
 @dataclass(frozen=True)

@@ -33,6 +33,8 @@ def summarise(chunks: Iterable[Losses], summary: Summary, group: int = 1) -> Est
             mean = replace(mean, largest_share=0.0, **_quantile(kept, summary.level))
         elif kept.size > 1:
             mean = replace(mean, **_grouped_error(losses - mean.value, group))
+    if summary.kind != "mean":
+        mean = replace(mean, is_share=False)
     return root_of(mean) if summary.kind == "root" else mean
 
 
@@ -72,7 +74,8 @@ def mean_of(chunks: Iterable[Losses]) -> Estimate:
         largest = max(largest, top)
     se = spread / math.sqrt(count * (count if is_binary else count - 1)) if count > 1 else math.nan
     share = largest / absolute if absolute else 0.0
-    return Estimate(mean if count else math.nan, se, tried, tried - count, largest_share=share)
+    value = mean if count else math.nan
+    return Estimate(value, se, tried, tried - count, largest_share=share, is_share=is_binary)
 
 
 def correlations_of(risks: Sequence[tuple[Reader, Summary, float]], group: int = 1) -> Losses:
