@@ -1,10 +1,10 @@
-"""From the ledger's wishes to tasks of a good length, the dearest first."""
+"""From the ledger's wishes to tasks of a good length, in laps over the whole grid."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Container, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -19,6 +19,8 @@ _MOST_ITEMS = 128  # In one task.
 _MOST_LOSSES = 2**20  # In one task.
 _TASKS_PER_WORKER = 64  # In one round, after which the costs are measured anew.
 _ROUND_LOSSES = 2**23  # Bounds what can pile up if the store is slower than the workers.
+_LAP_SECONDS = 1.0  # The least that a lap gives each worker to do, as they all meet at its end.
+_LAP_REPLICATES = 8  # The same, in replicates of the dearest kind.
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,8 @@ class Scheduler:
         self._ledger = ledger
         self.paces: dict[Any, Pace] = {}
         self.seconds_left: float | None = None  # Of one worker.
+        self._level = 1  # The replicate up to which the present lap takes every sample.
+        self._is_in_lap = False
 
     def note(self, sample: LossSample, pace: Pace, had_estimates: bool) -> None:
         self.paces[sample.cost_key, had_estimates] = pace
@@ -51,7 +55,10 @@ class Scheduler:
         return data + sum(own.values()) + 1e-9
 
     def tasks(self, workers: int) -> list[Task]:
-        """Questions go first, as their answers may refuse the study or change what is wanted."""
+        """Questions go first, as their answers may refuse the study or change what is wanted.
+
+        There are no tasks when it is the planners' turn: all is done, or a lap is.
+        """
         if questions := list(self._ledger.questions.values()):
             return _dealt(questions, workers, neighbours=True)
         jobs = list(self._jobs())
@@ -60,10 +67,31 @@ class Scheduler:
             self.seconds_left = None
             return _dealt(list(self._trials(untried, workers)), workers, neighbours=False)
         timed = [(job, cost) for job, cost in zip(jobs, costs, strict=True) if cost]
-        total = sum(cost * (job.stop - job.start) for job, cost in timed)
         later = sum((self.cost((sample,)) or 0) * count for sample, count in self._ledger.foreseen)
-        self.seconds_left = total + later
-        return list(self._packed(sorted(timed, key=lambda pair: -pair[1]), total, workers))
+        self.seconds_left = _seconds(timed) + later
+        lap = self._lap(timed, workers)
+        return list(self._packed(lap, _seconds(lap), workers))
+
+    def _lap(self, jobs: list[tuple[_Job, float]], workers: int) -> list[tuple[_Job, float]]:
+        """Return the jobs up to a level that doubles, so that an early look shows every point."""
+        dearest_first = sorted(jobs, key=lambda pair: -pair[1])
+        least = workers * max([_LAP_SECONDS, *(_LAP_REPLICATES * cost for _, cost in jobs)])
+        was_in_lap, self._is_in_lap = self._is_in_lap, False
+        if _seconds(jobs) <= 2 * least:
+            return dearest_first
+        if not _seconds(jobs, self._level):
+            if was_in_lap:  # A search may have its next step to add.
+                return []
+            while _seconds(jobs, self._level) < least:
+                self._level *= 2
+        if all(job.stop <= self._level for job, _ in jobs):
+            return dearest_first  # The workers then finish together.
+        self._is_in_lap = True
+        return [
+            (replace(job, stop=min(job.stop, self._level)), cost)
+            for job, cost in reversed(dearest_first)
+            if job.start < self._level
+        ]
 
     def _jobs(self) -> Iterator[_Job]:
         """Yield the missing ranges, each with all the samples that lack it."""
@@ -133,6 +161,10 @@ class Scheduler:
                         return
         if task:
             yield task
+
+
+def _seconds(jobs: list[tuple[_Job, float]], level: float = math.inf) -> float:
+    return sum(cost * max(0, min(job.stop, level) - job.start) for job, cost in jobs)
 
 
 def _dealt(items: list[Any], workers: int, *, neighbours: bool) -> list[Task]:
