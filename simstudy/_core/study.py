@@ -310,6 +310,12 @@ class Cell:
     simulate: bool
     bounds: tuple[Call, ...]
     theory: Theory
+    timeout: float = math.inf  # Seconds for one call of the estimator, or of what it rests on.
+    loss_timeout: float = math.inf
+    allowed_failures: float = 0.0  # The share of its replicates.
+
+    def fails_too_often(self, failures: int, replicates: int) -> bool:
+        return failures > 0 and failures / replicates > self.allowed_failures
 
     def badness(self, risk: float) -> float:
         return abs(risk) if self.worst == "furthest" else -risk if self.worst == "least" else risk
@@ -373,3 +379,7 @@ class Study:
     @property
     def possible_cells(self) -> tuple[Cell, ...]:
         return self.cells + (self.settle.cells if self.settle else ())
+
+    @cached_property
+    def has_timeouts(self) -> bool:
+        return any(min(cell.timeout, cell.loss_timeout) < math.inf for cell in self.possible_cells)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
@@ -50,6 +51,7 @@ class Source:
     theta: Call
     model: Call
     phase: str = "main"
+    timeout: float = math.inf  # For each call up to the estimator. It is no part of any key.
 
     @cached_property
     def key(self) -> str:
@@ -76,6 +78,8 @@ class LossSample:
     estimand: Estimand | None = None
     truth: float | None = None  # Of an estimand that is computed from a fixed theta.
     keep: int = 0  # The most numbers of an estimate that the store keeps.
+    loss_timeout: float = math.inf
+    allowed_failures: float = 0.0
 
     @cached_property
     def draws(self) -> str:
@@ -266,6 +270,8 @@ class Done:
     probes: list[Probe] = field(default_factory=list)
     readings: list[Reading] = field(default_factory=list)
     refusal: Exception | None = None
+    printed: str = ""  # By the functions, under headings.
+    met_timeout: bool = False  # Even if only in a block, whose rows then ran one by one.
 
 
 Task = list[Piece] | list[Evaluation]

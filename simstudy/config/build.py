@@ -230,13 +230,14 @@ class _Builder:
 
     def _pairs(self, label: str, estimator: Block) -> list[Pair]:
         tunings, pairs = Spaces(estimator, self.finder, self.names), []
+        timeout = (self.top | _overrides(estimator)).get("timeout")
         for name, owner in self._losses(estimator).items():
             loss = self.block(_overrides(owner).get("loss", owner.node), blocks.LOSS)
             settings = self._settings(owner, estimator)
             model = self.block(self._required("model", settings.nodes), blocks.MODEL)
             bound = settings.nodes.get("lower_bound")
             bounds = [self.block(item, blocks.BOUND) for item in (bound.items() if bound else [])]
-            pairs.append(Pair(label, name, tunings, model, loss, bounds, settings))
+            pairs.append(Pair(label, name, tunings, model, loss, bounds, settings, timeout))
         _refuse_idle_expectations([pair.settings for pair in pairs], estimator)
         return pairs
 

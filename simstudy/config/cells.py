@@ -26,7 +26,7 @@ from simstudy.config import keys
 from simstudy.config.blocks import Block
 from simstudy.config.design import point_of
 from simstudy.config.scope import Scope
-from simstudy.config.settings import Settings
+from simstudy.config.settings import Settings, time_limit
 from simstudy.config.spaces import Spaces
 from simstudy.config.tree import Node
 
@@ -45,6 +45,7 @@ class Pair:
     loss: Block
     bounds: list[Block]
     settings: Settings
+    timeout: Node | None  # Of the estimator, which a loss's own must not shorten.
 
 
 @dataclass(frozen=True)
@@ -122,6 +123,9 @@ class CellMaker:
             simulate=scope.holds(settings.nodes.get("simulate")),
             bounds=tuple(self._call(block, scope) for block in pair.bounds if block.applies(scope)),
             theory=settings.theory(scope),
+            timeout=time_limit(pair.timeout, scope),
+            loss_timeout=time_limit(settings.nodes.get("timeout"), scope),
+            allowed_failures=settings.allowed_failures(scope),
         )
 
     def _refuse_stray_defaults(self, pair: Pair, scope: Scope, thetas: tuple[Space, ...]) -> None:

@@ -27,6 +27,8 @@ OVERRIDE: Keys = {
     "constant": _key("The sharp constant in front of the rate.", "constant"),
     "simulate": _key("Where to simulate. Elsewhere the exact risk is computed.", "formula"),
     "lower_bound": _key("A bound on the worst-case risk; of a list the largest counts.", "blocks"),
+    "timeout": _key("Seconds for one call of a function. Past it the replicate fails.", "formula"),
+    "failures": _key("The share of replicates that may fail with exit status 0.", "formula"),
 }
 STUDY: Keys = {
     "title": _key("The heading of the figure and the report.", "text"),

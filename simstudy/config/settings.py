@@ -19,7 +19,14 @@ DEFAULT_REPLICATES = 1000
 MAX_REPLICATES = 10**10
 
 _UNSET: tuple[object, ...] = ("null", "~", [])
-FORMULAS = ("replicates", "rate", "along", "fit", "tolerance", "rivals", "constant", "simulate")
+FORMULAS = (
+    *("replicates", "rate", "along", "fit", "tolerance", "rivals", "constant", "simulate"),
+    *("timeout", "failures"),
+)
+
+
+def time_limit(node: Node | None, scope: Scope) -> float:
+    return scope.positive(node) if node and node.value not in _UNSET else math.inf
 
 
 class Settings:
@@ -146,6 +153,13 @@ class Settings:
         most = most or max(10**6, least or 0)
         least = least or math.ceil(min(most, max(200, 30 / precision if precision else 0)))
         return Replicates(least, most, precision, se)
+
+    def allowed_failures(self, scope: Scope) -> float:
+        if (node := self.nodes.get("failures")) is None:
+            return 0.0
+        if not 0 <= (share := scope.number(node)) <= 1:
+            raise node.error("this is a share of the replicates, from 0 to 1: 0.2 is 20%.")
+        return share
 
     def summary(self, scope: Scope, default: Summary) -> Summary:
         if (node := self.nodes.get("summary")) is None:

@@ -36,7 +36,8 @@ class Routes:
         self._known: dict[tuple[Any, ...], Any] = {}
 
     def _source(self, theta: Choice) -> Source:
-        return Source(self.cell.grid_point, self.stream, theta.call, self.cell.model)
+        cell = self.cell
+        return Source(cell.grid_point, self.stream, theta.call, cell.model, timeout=cell.timeout)
 
     def _position(self, tuning: Choice) -> int:
         if not tuning.call.within:
@@ -137,6 +138,8 @@ class Routes:
                 estimand=cell.estimand,
                 truth=truth,
                 keep=keep,
+                loss_timeout=cell.loss_timeout,
+                allowed_failures=cell.allowed_failures,
             )
         return self._known[key]
 
