@@ -71,7 +71,7 @@ def _absolute_errors(estimates: Any, theta: Any) -> NDArray[np.float64]:
     return np.abs(_errors(estimates, theta)).sum(axis=1)
 
 
-@with_traits(elementwise=True)
+@with_traits(elementwise=True, limits=(0, np.inf))
 @with_batched(_squared_errors)
 def squared_error(estimate: Any, theta: Any) -> float:
     """The sum of squares of estimate - theta. The two must have the same shape.
@@ -86,7 +86,7 @@ def squared_error(estimate: Any, theta: Any) -> float:
     return float(np.vdot(error, error))
 
 
-@with_traits(elementwise=True)
+@with_traits(elementwise=True, limits=(0, np.inf))
 @with_batched(_absolute_errors)
 def absolute_error(estimate: Any, theta: Any) -> float:
     """The sum of absolute values of estimate - theta. The two must have the same shape.

@@ -212,6 +212,11 @@ def _error(estimate: Any, theta: Any, truth: float | None, component: Component)
     return report["estimate"] - report.truth(truth)
 
 
+def _positive(loss: F) -> F:
+    marked: Callable[[F], F] = with_traits(limits=(0, np.inf))
+    return marked(loss)
+
+
 def _square(value: Any) -> Any:
     return value * value  # Python's power may round otherwise than NumPy's.
 
@@ -240,6 +245,7 @@ def relative_bias(
     return _error(estimate, theta, truth, component) / true
 
 
+@_positive
 @summarised_by("sd")
 @_measure
 def empirical_se(
@@ -249,6 +255,7 @@ def empirical_se(
     return _error(estimate, theta, truth, component)
 
 
+@_positive
 @_measure
 def mse(
     estimate: Any, theta: Any, *, truth: float | None = None, component: Component = None
@@ -257,6 +264,7 @@ def mse(
     return _square(_error(estimate, theta, truth, component))
 
 
+@_positive
 @summarised_by("root")
 @_measure
 def rmse(
@@ -266,6 +274,7 @@ def rmse(
     return _square(_error(estimate, theta, truth, component))
 
 
+@_positive
 @summarised_by("root")
 @_measure
 def model_se(estimate: Any, theta: Any, *, component: Component = None) -> Any:
@@ -273,7 +282,7 @@ def model_se(estimate: Any, theta: Any, *, component: Component = None) -> Any:
     return _square(Report(estimate, component, theta)["se"])
 
 
-@with_traits(worst="least", is_linear=True, nominal="confidence")
+@with_traits(worst="least", is_linear=True, nominal="confidence", limits=(0, 1))
 @_measure
 def coverage(
     estimate: Any,
@@ -298,6 +307,7 @@ def coverage(
     return (low <= true) & (true <= high)
 
 
+@_positive
 @_measure
 def interval_length(
     estimate: Any, theta: Any, *, confidence: float = 0.95, component: Component = None
@@ -307,7 +317,7 @@ def interval_length(
     return high - low
 
 
-@with_traits(worst=None, is_linear=True, nominal="significance")
+@with_traits(worst=None, is_linear=True, nominal="significance", limits=(0, 1))
 @_measure
 def rejection_rate(
     estimate: Any,

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
+from math import inf
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 if TYPE_CHECKING:
@@ -84,6 +85,7 @@ class Traits:
     nominal: str = ""  # The parameter that holds the level which it should reach.
     reports: str = ""  # The parameter that names a field which it passes on unchanged.
     reads_fields: bool = False  # It asks only for an estimate's fields, and never for its type.
+    limits: tuple[float, float] = (-inf, inf)  # Of the values that its risk can take.
     elementwise: bool = False  # For single numbers, its batched twin gives the very same bits.
 
 

@@ -46,6 +46,11 @@ def find(name: str) -> AnyFunction | None:
     return functions_of(family).get(name) if family in ("", *FAMILIES) else None
 
 
+def formula(*, number: float) -> float:
+    """Stands in for a function where a block is only a formula."""
+    return number
+
+
 def code_of(part: str) -> str:
     """Return the code of a part of the library and of all that it imports, without its prose."""
     texts, waiting = {}, [part]

@@ -264,12 +264,31 @@ class Replicates:
     ceiling: int = 0  # How far `settle` may raise a fixed count later.
 
 
+@dataclass(frozen=True, eq=False)
+class Law:
+    """A distribution that losses should follow. Both functions take and return arrays."""
+
+    label: str
+    cdf: Callable[[Any], Any]
+    quantile: Callable[[Any], Any]
+
+
 @dataclass(frozen=True)
 class Summary:
-    """What is reported of the losses: their `mean`, its `root`, their `sd` or a `quantile`."""
+    """What is reported of the losses: `mean`, its `root`, `sd`, a `quantile` or the `distance`."""
 
     kind: str = "mean"
     level: float = 0.5
+    law: Law | None = None  # They are held against it, whatever is reported.
+
+
+@dataclass(frozen=True, eq=False)
+class Solve:
+    """Where to look for the value at which a cell's risk crosses `target`."""
+
+    between: Between
+    target: float
+    at: Callable[[float], Cell]  # The same cell at one value, which its `point` then has too.
 
 
 @dataclass(frozen=True, slots=True)
@@ -313,6 +332,8 @@ class Cell:
     timeout: float = math.inf  # Seconds for one call of the estimator, or of what it rests on.
     loss_timeout: float = math.inf
     allowed_failures: float = 0.0  # The share of its replicates.
+    solve: Solve | None = None  # Its blocks are then bound at the low end, and are never run.
+    tried_value: float | None = None  # In a cell that `solve.at` made.
 
     def fails_too_often(self, failures: int, replicates: int) -> bool:
         return failures > 0 and failures / replicates > self.allowed_failures
@@ -375,6 +396,7 @@ class Study:
     sources: Mapping[str, str]  # The text of the user's Python files, by module.
     settle: Settle | None = None
     open_axis: str = ""  # The axis that `up_to` extends or could extend, if there is one.
+    solved: str = ""  # The variable that `solve` finds.
 
     @property
     def possible_cells(self) -> tuple[Cell, ...]:

@@ -12,6 +12,7 @@ import numpy as np
 
 from simstudy._core.findings import Estimate
 from simstudy._core.study import Summary
+from simstudy._engine.distances import distance_of
 from simstudy._engine.work import Losses
 
 MIN_GROUPS = 10
@@ -31,6 +32,9 @@ def summarise(chunks: Iterable[Losses], summary: Summary, group: int = 1) -> Est
             mean = replace(mean, **_standard_deviation(kept))
         elif kept.size > 1 and summary.kind == "quantile":
             mean = replace(mean, largest_share=0.0, **_quantile(kept, summary.level))
+        elif kept.size and summary.law and summary.kind == "distance":
+            distance = distance_of(kept, summary.law)
+            mean = replace(mean, value=distance.value, se=distance.se, largest_share=0.0)
         elif kept.size > 1:
             mean = replace(mean, **_grouped_error(losses - mean.value, group))
     if summary.kind != "mean":
@@ -103,11 +107,16 @@ def correlations_of(risks: Sequence[tuple[Reader, Summary, float]], group: int =
 def _influences(read: Reader, summary: Summary, value: float, size: int) -> Iterator[Losses]:
     """Yield them centred and scaled, with 0 for a failed replicate."""
     mean = mean_of(read(size)).value if summary.kind == "sd" else 0.0
+    sign = 1
+    if summary.law and summary.kind == "distance" and not math.isnan(value):
+        every = np.concatenate(list(read(size)))
+        distance = distance_of(every[~np.isnan(every)], summary.law)
+        value, sign = distance.at, -1 if distance.is_above else 1
 
     def uncentred() -> Iterator[Losses]:
         for losses in read(size):
-            if summary.kind == "quantile":
-                yield np.where(np.isnan(losses), np.nan, losses > value)
+            if summary.kind in ("quantile", "distance"):
+                yield np.where(np.isnan(losses), np.nan, sign * (losses > value))
             else:
                 yield ((losses - mean) / (value or 1)) ** 2 if summary.kind == "sd" else losses
 

@@ -52,10 +52,16 @@ class Source:
     model: Call
     phase: str = "main"
     timeout: float = math.inf  # For each call up to the estimator. It is no part of any key.
+    is_trial: bool = False  # Whether `point` has a value that `solve` tries.
+
+    @cached_property
+    def name(self) -> tuple[str, ...]:
+        """Of its replicates' randomness. Trials draw their own, but share `fixed_rng`."""
+        return self.stream, self.phase, *[stream_of(0, self.point)] * self.is_trial
 
     @cached_property
     def key(self) -> str:
-        return digest(VERSIONS, self.stream, self.phase, self.theta.key, self.model.key)
+        return digest(VERSIONS, *self.name, self.theta.key, self.model.key)
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,7 +145,7 @@ class LossSample:
     @cached_property
     def cost_key(self) -> tuple[Any, ...]:
         """Equal for samples that should take about as long, as other candidates and phases do."""
-        return self.source.stream, self.labels, self.estimator.key, self.shortcut is None
+        return self.source.name[::2], self.labels, self.estimator.key, self.shortcut is None
 
     @property
     def group(self) -> int:

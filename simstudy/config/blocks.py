@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from inspect import Parameter
 from typing import Any, Literal
 
-from simstudy._core.errors import nearest, suggest
-from simstudy._core.study import Call, Step
+from simstudy._core.errors import StudyError, nearest, suggest, users_traceback
+from simstudy._core.library import formula
+from simstudy._core.study import Call, Step, show_values
+from simstudy._usercode.importing import same_draws_everywhere
 from simstudy.config import keys
 from simstudy.config.arguments import converted, kinds_of
 from simstudy.config.finding import Finder
-from simstudy.config.scope import Names, Scope
+from simstudy.config.formula import CONSTANTS
+from simstudy.config.scope import Names, Scope, Unsolved
 from simstudy.config.tree import Node
 
 
@@ -25,6 +28,7 @@ class Role:
     search: str = ""
     sees: Literal["none", "all", "one"] = "none"  # Of the values of a `within` axis.
     takes_steps: bool = False
+    takes_formula: bool = False  # In place of a function.
 
 
 _ANY = ("use", "repeatable")
@@ -36,10 +40,11 @@ ESTIMATOR = Role(
     ("data",), ("rng", "theta"), (*_JUDGED, "best_over", "keep"), "best_over", "all", True
 )
 ESTIMAND = Role(("theta",), ("fixed_rng",), _ANY)
-LOSS = Role(("estimate", "theta"), ("data", "rng"), (*_JUDGED, "worst"), "", "one", True)
-CURVE = Role((), ("fixed_rng",), _JUDGED, sees="one")
-BOUND = Role((), ("fixed_rng",), (*_ANY, "where"), sees="one")
+LOSS = Role(("estimate", "theta"), ("data", "rng"), (*_JUDGED, "worst", "law"), "", "one", True)
+CURVE = Role((), ("fixed_rng",), _JUDGED, sees="one", takes_formula=True)
+BOUND = Role((), ("fixed_rng",), (*_ANY, "where"), sees="one", takes_formula=True)
 CANDIDATES = Role((), (), ("use",))
+LAW = Role((), (), ("use",), sees="one")
 
 _BY_NAME = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
 _POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
@@ -54,6 +59,9 @@ class Block:
             raise node.error(
                 "a block needs `use`." + (f" Is {near!r} meant for it?" if near else "")
             )
+        self.is_formula = role.takes_formula and _is_formula(fields["use"], names)
+        if self.is_formula:
+            fields = fields | {"use": Node(formula, node.place), "number": fields["use"]}
         self.function = finder.find(fields["use"])
         self._read_signature(role)
         own = {key for key in keys.YIELDING if key in self.parameters or self.takes_any}
@@ -240,5 +248,35 @@ class Block:
         )
 
     def _value(self, name: str, scope: Scope) -> Any:
-        value = scope.value(self.given[name]) if name in self.given else scope[name]
+        try:
+            value = scope.value(self.given[name]) if name in self.given else scope[name]
+        except Unsolved as error:
+            raise self.given.get(name, self.node).error(error.cause) from None
         return converted(self, name, value, scope) if name in self.kinds else value
+
+
+def names_a_function(node: Node) -> bool:
+    if isinstance(node.value, str):
+        return bool(re.fullmatch(r".*:.*|[a-z]+\.[a-z_]\w*", node.value))
+    return node.has("use") or callable(node.value)
+
+
+def _is_formula(node: Node, names: Names) -> bool:
+    """A lone word that is no variable is likelier to be a misspelt function."""
+    if not isinstance(node.value, str) or names_a_function(node):
+        return False
+    return not node.value.isidentifier() or node.value in {*names.known, *CONSTANTS}
+
+
+def called(call: Call, scope: Scope, convert: Callable[[Any], Any]) -> Any:
+    """Run a block whose result belongs to the config, such as a list of candidates."""
+    from simstudy._usercode.arguments import ready
+
+    fixed = sorted((name, v) for name, v in scope.point.items() if name != scope.names.solved)
+    try:
+        with same_draws_everywhere(show_values(dict(fixed))):
+            return convert(ready(call)())
+    except Exception as error:
+        at = show_values(scope.point)
+        cause = f"{call.function.name} failed at {at}:\n{users_traceback(error)}"
+        raise StudyError(call.place, cause) from None

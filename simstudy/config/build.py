@@ -9,12 +9,13 @@ from pathlib import Path
 
 from simstudy._core.errors import Place, StudyError, suggest
 from simstudy._core.study import Cell, Curve, DataFile, Point, Settle, Study, is_number
-from simstudy.config import blocks, keys, settle
+from simstudy.config import blocks, keys, settle, solve
 from simstudy.config.blocks import Block, Role
 from simstudy.config.cells import CellMaker, Pair, Plan
-from simstudy.config.design import StudyDesign, point_of
+from simstudy.config.design import StudyDesign, point_of, refuse_columns
 from simstudy.config.finding import Finder
 from simstudy.config.formula import MAX_WHOLE
+from simstudy.config.laws import LawMaker
 from simstudy.config.scope import Scope, refuse_cycles
 from simstudy.config.settings import FORMULAS, Settings
 from simstudy.config.spaces import Spaces
@@ -36,6 +37,7 @@ class _Builder:
         self.design = StudyDesign(root, folder)
         self.names, self.finder = self.design.names, Finder(folder, root)
         self._made: dict[tuple[Node, Role], Block] = {}
+        self._laws: dict[Node, LawMaker] = {}
         if not root.section("curves") and not self._required("estimators", self.top).mapping():
             raise self.top["estimators"].error("there is no estimator.")
         self.estimators = self._blocks("estimators", blocks.ESTIMATOR)
@@ -120,6 +122,7 @@ class _Builder:
             sources={module: source.text for module, source in self.finder.sources.items()},
             settle=reserve,
             open_axis=open_axis,
+            solved=self.names.solved,
         )
 
     def _bound(
@@ -193,7 +196,13 @@ class _Builder:
         }
         pairs = [pair for item in self.estimators.items() for pair in self._pairs(*item)]
         thetas = self._thetas() if pairs else []
-        return Plan(self.root, self.variables, thetas, steps, estimands, pairs)
+        if name := self.names.solved:
+            parameters = {each for block in self._made.values() for each in block.parameters}
+            solve.refuse_idle(self.top["solve"].value["for"], name in self.names.used, parameters)
+        if any(pair.law for pair in pairs):
+            refuse_columns(self.root, ("law", "distance", "noise_floor"))
+        conditions = self.design.of_trials
+        return Plan(self.root, self.variables, thetas, steps, estimands, pairs, conditions)
 
     def _thetas(self) -> list[Spaces]:
         found = [
@@ -211,15 +220,17 @@ class _Builder:
             for block, label in zip(found, labels, strict=True)
         ]
 
-    def _settings(self, *owners: Block) -> Settings:
+    def _settings(self, *owners: Block, has_law: bool = False) -> Settings:
         """Later owners win."""
         nodes = {key: node for key, node in self.top.items() if key in keys.OVERRIDE}
+        if owners[0].is_formula and "expect" not in owners[0].reserved:
+            nodes.pop("rate", None)  # A line drawn for comparison makes no claim.
         expect = None
         for owner in owners:
             nodes |= _overrides(owner)
             expect = owner.reserved.get("expect", expect)
         return Settings(
-            nodes, expect, self.names, self.variables, self.design.axes, self.default_along
+            nodes, expect, self.names, self.variables, self.design.axes, self.default_along, has_law
         )
 
     def _losses(self, estimator: Block) -> dict[str, Block]:
@@ -233,13 +244,23 @@ class _Builder:
         timeout = (self.top | _overrides(estimator)).get("timeout")
         for name, owner in self._losses(estimator).items():
             loss = self.block(_overrides(owner).get("loss", owner.node), blocks.LOSS)
-            settings = self._settings(owner, estimator)
+            law = self._law(loss.reserved.get("law") or owner.reserved.get("law"))
+            settings = self._settings(owner, estimator, has_law=bool(law))
+            changes = [o["solve"] for o in map(_overrides, (owner, estimator)) if "solve" in o]
+            solving = solve.fields_of(self.top.get("solve"), changes, self.names)
             model = self.block(self._required("model", settings.nodes), blocks.MODEL)
             bound = settings.nodes.get("lower_bound")
             bounds = [self.block(item, blocks.BOUND) for item in (bound.items() if bound else [])]
-            pairs.append(Pair(label, name, tunings, model, loss, bounds, settings, timeout))
+            pairs.append(
+                Pair(label, name, tunings, model, loss, bounds, settings, timeout, law, solving)
+            )
         _refuse_idle_expectations([pair.settings for pair in pairs], estimator)
         return pairs
+
+    def _law(self, node: Node | None) -> LawMaker | None:
+        if node and node not in self._laws:
+            self._laws[node] = LawMaker(node, self.finder, self.names)
+        return self._laws[node] if node else None
 
     def _curve(self, label: str, block: Block, points: dict[Point, list[Scope]]) -> list[Curve]:
         if label in self.estimators:
@@ -264,11 +285,11 @@ def _overrides(block: Block) -> dict[str, Node]:
 
 def _refuse_idle_expectations(of_each_loss: list[Settings], owner: Block) -> None:
     """An estimator's `expect` skips the losses that have no claim, as long as one has."""
-    has_claim = any("rate" in settings.nodes for settings in of_each_loss)
+    has_claim = any(settings.has_claim for settings in of_each_loss)
     for settings in of_each_loss:
         idle = settings.idle_expectation
         if idle and not (has_claim and idle is owner.reserved.get("expect")):
-            raise idle.error("without a `rate` there is no verdict to expect.")
+            raise idle.error("without a `rate` or a `law` there is no verdict to expect.")
 
 
 def _short_name(block: Block) -> str:

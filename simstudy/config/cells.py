@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -15,6 +15,7 @@ from simstudy._core.study import (
     Estimand,
     Keep,
     Point,
+    Solve,
     Space,
     Step,
     Summary,
@@ -22,9 +23,10 @@ from simstudy._core.study import (
     is_number,
     show,
 )
-from simstudy.config import keys
+from simstudy.config import keys, solve
 from simstudy.config.blocks import Block
-from simstudy.config.design import point_of
+from simstudy.config.design import linked, point_of, require
+from simstudy.config.laws import LawMaker
 from simstudy.config.scope import Scope
 from simstudy.config.settings import Settings, time_limit
 from simstudy.config.spaces import Spaces
@@ -46,6 +48,8 @@ class Pair:
     bounds: list[Block]
     settings: Settings
     timeout: Node | None  # Of the estimator, which a loss's own must not shorten.
+    law: LawMaker | None
+    solve: dict[str, Node]  # Empty unless the study solves.
 
 
 @dataclass(frozen=True)
@@ -58,45 +62,79 @@ class Plan:
     steps: dict[str, Block]
     estimands: dict[str, Block | None]
     pairs: list[Pair]
+    conditions: list[Node]  # Those of `require` that speak of the variable of `solve`.
 
 
 class CellMaker:
     """It binds each block once for all the `within` values and estimands that leave it the same."""
 
-    def __init__(self, plan: Plan, grid_point: Point, scopes: list[Scope]) -> None:
-        self._plan, self._grid_point, self._scopes = plan, grid_point, scopes
-        self._first = scopes[0]
+    def __init__(
+        self, plan: Plan, grid_point: Point, scopes: list[Scope], tried: float | None = None
+    ) -> None:
+        """Blocks see the value that `solve` tries. Claims, and `where`, hold for all values."""
+        self._plan, self._grid_point, self._tried = plan, grid_point, tried
+        self._unsolved = self._scopes = scopes
+        if tried is not None:
+            self._scopes = linked([scope.solved_as(tried) for scope in scopes])
+        self._first = self._scopes[0]
         self._made: dict[tuple[Any, ...], Any] = {}
 
     def cells(self) -> list[Cell]:
         plan = self._plan
-        wanted: dict[tuple[Point, Pair], Scope] = {}
-        for scope in self._scopes:
+        wanted: dict[tuple[Point, Pair], int] = {}
+        for index, scope in enumerate(self._scopes):
             point = point_of(scope, plan.variables)
             for pair in plan.pairs:
                 if pair.tunings.block.applies(scope) and pair.loss.applies(scope):
-                    wanted.setdefault((point, pair), scope)
-        if not wanted:
-            return []
-        thetas = tuple(t.at(self._first) for t in plan.thetas if t.block.applies(self._first))
-        if not thetas:
-            raise self._first.error(plan.root.value["theta"], "`where` leaves no theta")
+                    wanted.setdefault((point, pair), index)
         estimands: dict[str, set[str | None]] = {}
         for point, pair in wanted:
             estimands.setdefault(pair.estimator, set()).add(point.get("estimand"))
         return [
-            self._cell(pair, point, scope, thetas, len(estimands[pair.estimator]) == 1)
-            for (point, pair), scope in wanted.items()
+            (self._solving if pair.solve else self._cell)(
+                pair, point, index, len(estimands[pair.estimator]) == 1
+            )
+            for (point, pair), index in wanted.items()
         ]
+
+    def _solving(self, pair: Pair, point: Point, index: int, has_one: bool) -> Cell:
+        plan, scope = self._plan, self._scopes[index]
+        takers = [pair.model, pair.tunings.block, pair.loss, *(t.block for t in plan.thetas)]
+        between = solve.interval_of(pair.solve, scope, takers)
+
+        def at(value: float) -> Cell:
+            value = round(value) if between.whole else float(value)
+            make = partial(CellMaker, plan, self._grid_point, self._scopes, value)
+            maker: CellMaker = self._once(make, CellMaker, repr(value))
+            require(plan.conditions, maker._scopes[index])
+            return maker._cell(pair, Point({**point, scope.names.solved: value}), index, has_one)
+
+        at(between.high)  # Binding both ends checks every formula before any work starts.
+        return replace(
+            at(between.low),
+            point=point,
+            bounds=self._bounds(pair, scope),
+            solve=Solve(between, solve.target_of(pair.solve, scope, pair.loss), at),
+            tried_value=None,
+        )
+
+    def _thetas(self) -> tuple[Space, ...]:
+        first = self._unsolved[0]
+        if not (own := [each for each in self._plan.thetas if each.block.applies(first)]):
+            raise first.error(self._plan.root.value["theta"], "`where` leaves no theta")
+        return tuple(each.at(self._first) for each in own)
+
+    def _bounds(self, pair: Pair, scope: Scope) -> tuple[Call, ...]:
+        return tuple(self._call(block, scope) for block in pair.bounds if block.applies(scope))
 
     def _once(self, make: Callable[[], Any], *key: Any) -> Any:
         if key not in self._made:
             self._made[key] = make()
         return self._made[key]
 
-    def _cell(
-        self, pair: Pair, point: Point, scope: Scope, thetas: tuple[Space, ...], has_one: bool
-    ) -> Cell:
+    def _cell(self, pair: Pair, point: Point, index: int, has_one: bool) -> Cell:
+        scope, unsolved = self._scopes[index], self._unsolved[index]
+        thetas = self._once(self._thetas, Space)
         estimator, settings = pair.tunings.block, pair.settings
         tunings = self._once(
             lambda: pair.tunings.at(self._first, self._steps(estimator)), estimator
@@ -105,8 +143,9 @@ class CellMaker:
         for choice in tunings.choices if estimator.picked else tunings.choices[:1]:
             loss_at(choice.values)  # Binding checks every formula before any work starts.
         self._once(partial(self._refuse_stray_defaults, pair, scope, thetas), pair, "defaults")
-        own_summary = Summary(mark_of(pair.loss.function.target, "summary") or "mean")
-        return Cell(
+        kind = mark_of(pair.loss.function.target, "summary") or "mean"
+        law = pair.law.at(scope) if pair.law else None
+        cell = Cell(
             point=point,
             grid_point=self._grid_point,
             estimator=pair.estimator,
@@ -118,15 +157,19 @@ class CellMaker:
             estimand=self._estimand(scope, has_one),
             keep=self._once(partial(self._keep, pair), estimator, "keep"),
             worst=_worst(pair.loss, scope, has_candidates(thetas, tunings)),
-            summary=settings.summary(scope, own_summary),
-            replicates=settings.replicates(scope),
-            simulate=scope.holds(settings.nodes.get("simulate")),
-            bounds=tuple(self._call(block, scope) for block in pair.bounds if block.applies(scope)),
-            theory=settings.theory(scope),
+            summary=settings.summary(unsolved, Summary(kind, law=law)),
+            replicates=settings.replicates(unsolved),
+            simulate=unsolved.holds(settings.nodes.get("simulate")),
+            bounds=() if pair.solve else self._bounds(pair, scope),
+            theory=settings.theory(unsolved),
             timeout=time_limit(pair.timeout, scope),
             loss_timeout=time_limit(settings.nodes.get("timeout"), scope),
-            allowed_failures=settings.allowed_failures(scope),
+            allowed_failures=settings.allowed_failures(unsolved),
+            tried_value=self._tried,
         )
+        if pair.law:
+            pair.law.refuse_unfit(cell, is_solving=bool(pair.solve))
+        return cell
 
     def _refuse_stray_defaults(self, pair: Pair, scope: Scope, thetas: tuple[Space, ...]) -> None:
         """A built-in must not assume sigma = 1, say, where the model alone was told otherwise."""

@@ -80,7 +80,7 @@ def _set_path(node: Node, path: list[str], new: Node) -> None:
     else:
         if not isinstance(node.value, dict):  # It was given in its short form.
             short = {"constant": "value"} | dict.fromkeys(
-                ("replicates", "summary", "rate", "settle")
+                ("replicates", "summary", "rate", "settle", "solve")
             )
             key = short.get(node.place.key.rpartition(".")[2], "use")
             node.value = {key: Node(node.value, node.place)} if key else {}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from simstudy._core.errors import suggest
 from simstudy.config import keys
 from simstudy.config.tree import Node
 
@@ -29,8 +28,6 @@ class Claim:
     def expectation(self, word: str, node: Node | None) -> str:
         """Return the word in this claim's terms, so that one `expect` serves all of the losses."""
         meanings = _MEANINGS[self.bound]
-        if node and word not in keys.EXPECTATIONS:
-            raise node.error(f"{word!r} is no verdict to expect.{suggest(word, keys.EXPECTATIONS)}")
         if node and word in ("slower", "faster") and word not in meanings:
             raise node.error(f"a {word} risk keeps a bound with `{self.bound}`; expect `holds`.")
         return meanings.get(word, word)

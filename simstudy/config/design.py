@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from simstudy._core.errors import StudyError
 from simstudy._core.study import Point, show_values
+from simstudy.config import keys
 from simstudy.config.formula import KEYWORDS
 from simstudy.config.grid import Extensions, expand
 from simstudy.config.scope import Names, Scope, formula_of
@@ -21,6 +21,7 @@ _COLUMNS = (
     "slope slope_se slope_low slope_high theory tolerance verdict reason expected evidence "
     "constant_ratio constant_verdict"
 )
+_OF_SOLUTIONS = ("value", "low", "high", "crossing", "target", "status")
 _OF_ESTIMANDS = ("estimand", "truth")
 _FROM_THE_ENGINE = ("data", "estimate", "fixed_rng", "rng", "size", "theta")
 
@@ -40,9 +41,18 @@ class StudyDesign:
         self.axes = grid | unseen
         self.grid = tuple(dict.fromkeys([*grid, *(name for case in cases for name in case)]))
         known, steps = {*definitions, *self.grid, *unseen}, root.section("steps")
+        solved = _solved(root, known, bool(self.estimands))
+        known |= {solved} - {""}
         _check_step_labels(steps, known)
         self.names = Names(
-            folder, known, definitions, tuple(within), tuple(unseen), tuple(steps), self.axes
+            folder,
+            known,
+            definitions,
+            tuple(within),
+            tuple(unseen),
+            tuple(steps),
+            self.axes,
+            solved,
         )
         for node in [*root.listed("where"), *root.listed("require")]:
             self.names.check(node)
@@ -50,14 +60,15 @@ class StudyDesign:
             self.names.refuse_unseen(node)
         self._root, self._cases = root, cases
         self.scopes = self._expanded({})
+        conditions = root.listed("require")
+        self.of_trials = [node for node in conditions if self.names.behind(node, (solved,))]
+        self._conditions = [node for node in conditions if node not in self.of_trials]
         for scope in (scope for scopes in self.scopes.values() for scope in scopes):
-            for condition in root.listed("require"):
-                if not scope.holds(condition):
-                    raise _unmet(condition, scope)
+            require(self._conditions, scope)
 
     def further(self, more: Extensions) -> dict[Point, list[Scope]]:
         """Return the grid points that longer axes add, as far as `require` allows them."""
-        conditions = self._root.listed("require")
+        conditions = self._conditions
         return {
             point: scopes
             for point, scopes in self._expanded(more).items()
@@ -72,10 +83,16 @@ class StudyDesign:
             if len(scopes) > MAX_WITHIN * max(len(self.estimands), 1):
                 limit = f"it is over the limit of {MAX_WITHIN:,} values."
                 raise self._root.value["within"].error(limit)
-            along = {axis: {s.point[axis]: s for s in scopes} for axis in self.names.within}
-            for scope in scopes:
-                scope.within = along
+            linked(scopes)
         return found
+
+
+def linked(scopes: list[Scope]) -> list[Scope]:
+    """Let each scope of one grid point reach the others, along each `within` axis."""
+    along = {axis: {s.point[axis]: s for s in scopes} for axis in scopes[0].names.within}
+    for scope in scopes:
+        scope.within = along
+    return scopes
 
 
 def point_of(scope: Scope, variables: Iterable[str]) -> Point:
@@ -98,9 +115,34 @@ def _estimands(root: Node) -> dict[str, Node | None]:
     return labels
 
 
-def _unmet(condition: Node, scope: Scope) -> StudyError:
-    values = {name: scope[name] for name in sorted(formula_of(condition).names) if name in scope}
-    return condition.error(f"the study needs {condition.value}, but has {show_values(values)}.")
+def require(conditions: list[Node], scope: Scope) -> None:
+    for condition in conditions:
+        if not scope.holds(condition):
+            names = sorted(formula_of(condition).names)
+            values = show_values({name: scope[name] for name in names if name in scope})
+            raise condition.error(f"the study needs {condition.value}, but has {values}.")
+
+
+def refuse_columns(root: Node, columns: Iterable[str]) -> None:
+    """A feature's columns are reserved only in the studies that use it."""
+    for table in (*map(root.section, ("grid", "within")), *(c.value for c in root.listed("cases"))):
+        for name in table.keys() & set(columns):
+            raise table[name].error(f"{name!r} is a column of the results; give it another name.")
+
+
+def _solved(root: Node, variables: set[str], has_estimands: bool) -> str:
+    if not root.has("solve"):
+        return ""
+    if (node := root.value["solve"].mapping(keys.SOLVE).get("for")) is None:
+        raise root.value["solve"].error("`solve` needs `for`: the variable to find, such as n.")
+    if node.text() in variables:
+        raise node.error(
+            f"{node.value!r} has values already. `solve` chooses them, so take it out of the grid "
+            "and the variables."
+        )
+    _check_variable_names({}, [{node.value: node}], [], has_estimands)
+    refuse_columns(root, _OF_SOLUTIONS)
+    return node.value
 
 
 def _is_word(name: str) -> bool:

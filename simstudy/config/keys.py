@@ -2,9 +2,9 @@
 
 from typing import Any
 
-EXPECTATIONS = ("matches", "slower", "faster", "holds", "violated", "miss", "any")
+EXPECTATIONS = ("matches", "slower", "faster", "holds", "violated", "miss", "no_crossing", "any")
 WORST = ("largest", "least", "furthest")
-SUMMARIES = ("mean", "root", "sd", "median")
+SUMMARIES = ("mean", "root", "sd", "median", "distance")
 
 Keys = dict[str, dict[str, Any]]
 
@@ -26,7 +26,10 @@ OVERRIDE: Keys = {
     "rivals": _key("Other rates that the data must rule out.", "formulas"),
     "constant": _key("The sharp constant in front of the rate.", "constant"),
     "simulate": _key("Where to simulate. Elsewhere the exact risk is computed.", "formula"),
-    "lower_bound": _key("A bound on the worst-case risk; of a list the largest counts.", "blocks"),
+    "lower_bound": _key(
+        "A formula or block under the risk; of a list the largest counts.", "blocks"
+    ),
+    "solve": _key("Finds the value of a variable at which the risk crosses a target.", "solve"),
     "timeout": _key("Seconds for one call of a function. Past it the replicate fails.", "formula"),
     "failures": _key("The share of replicates that may fail with exit status 0.", "formula"),
 }
@@ -59,10 +62,11 @@ BLOCK: Keys = {
     "override": _key("Its own model, loss, rate or other setting.", "override"),
     "keep": _key("For an estimator: whether the store keeps its estimates.", "formula"),
     "worst": _key("For a loss: which of its risks is the worse.", "worst"),
+    "law": _key("For a loss: the distribution that it should have, as in `norm`.", "law"),
     "repeatable": _key("False excuses a function that cannot repeat its results.", "formula"),
 }
 # A function with a parameter of such a name gets the value, and the key then means nothing more.
-YIELDING = ("keep", "worst", "repeatable")
+YIELDING = ("keep", "law", "worst", "repeatable")
 LEVELS: Keys = {"levels": _key("Values by label. Tables show the labels.", "values")}
 RANGE: Keys = {
     "from": _key("The first value.", "formula"),
@@ -75,6 +79,11 @@ INTERVAL: Keys = {
     "between": _key("The two ends of an interval to search.", "formulas"),
     "scale": RANGE["scale"],
     "whole": RANGE["whole"],
+}
+SOLVE: Keys = {
+    "for": _key("The variable to find, such as n.", "text"),
+    "target": _key("The risk to reach, such as a power of 0.8.", "formula"),
+    **INTERVAL,
 }
 REPLICATES: Keys = {
     "precision": _key("The standard error to reach, as a share of the risk.", "formula"),

@@ -34,7 +34,8 @@ def _block(*roles: blocks.Role) -> Shape:
         key: shape if key in allowed else key in keys.YIELDING for key, shape in keys.BLOCK.items()
     }
     fields["expect"] = fields["expect"] and keys.BLOCK["expect"] | {"examples": keys.EXPECTATIONS}
-    return {"type": ["string", "object"], "properties": fields, "required": ["use"]}
+    kinds = ["string", "object", *["number"] * any(role.takes_formula for role in roles)]
+    return {"type": kinds, "properties": fields, "required": ["use"]}
 
 
 def _shapes() -> dict[str, Shape]:
@@ -66,6 +67,8 @@ def _shapes() -> dict[str, Shape]:
         "blocks": _one_or_list(_block(blocks.BOUND)),
         "thetas": _one_or_list(_block(blocks.THETA)),
         "labelled": _table(_block(blocks.ESTIMATOR, blocks.LOSS, blocks.CURVE)),
+        "law": {"type": ["string", "object"], "required": ["use"]},
+        "solve": _record(keys.SOLVE),
         "steps": _table(_block(blocks.STEP)),
         "estimands": {"anyOf": [_one_or_list(text), _table(_block(blocks.ESTIMAND))]},
         "worst": {"anyOf": [{"enum": keys.WORST}, scalar]},

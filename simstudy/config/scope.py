@@ -66,6 +66,10 @@ def refuse_cycles(needs: Mapping[str, Iterable[str]], nodes: Mapping[str, Node],
         raise nodes[cycle[0]].error(f"the {what} go in a circle: {' -> '.join(cycle)}.") from None
 
 
+class Unsolved(StudyError):
+    """A formula asked for the variable of `solve`, where that has no value."""
+
+
 @dataclass
 class Names:
     """The names that formulas can see, which of them are used, and the objects read so far."""
@@ -77,6 +81,7 @@ class Names:
     unseen: tuple[str, ...] = ()  # What the data do not depend on: `within`, and `estimand`.
     steps: tuple[str, ...] = ()
     axes: Mapping[str, Node] = field(default_factory=dict)
+    solved: str = ""  # The variable that `solve` finds.
     used: set[str] = field(default_factory=set)
     objects: dict[Node, DataFile | Opaque] = field(default_factory=dict)
 
@@ -132,17 +137,23 @@ class Scope(Mapping[str, Any]):
 
     def __getitem__(self, name: str) -> Any:
         if name not in self.worked_out:
+            if name == self.names.solved:
+                raise Unsolved("solve", f"this cannot depend on {name!r}, which `solve` finds.")
             self.worked_out[name] = self.value(self.definitions[name])
         return self.worked_out[name]
 
     def __contains__(self, name: object) -> bool:
-        return name in self.worked_out or name in self.definitions
+        return name in self.worked_out or name in self.definitions or name == self.names.solved
 
     def __iter__(self) -> Iterator[str]:
         return iter({**self.definitions, **self.worked_out})
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
+
+    def solved_as(self, value: float) -> Scope:
+        tried = {self.names.solved: value}
+        return Scope(self.names, self.point | tried, self.definitions, self.worked_out | tried)
 
     def extended(self, values: Mapping[str, Any]) -> Scope:
         """Add a block's candidates. They hide variables of the same name in that block alone."""
@@ -165,8 +176,9 @@ class Scope(Mapping[str, Any]):
             return raw["text"].text()
         if node.has("between"):
             raise node.error(
-                "`between` gives an interval to search. Put it under `worst_over` for theta, or "
-                "under `best_over` for an estimator."
+                "`between` gives an interval, not a value. To search it, put it under `worst_over` "
+                "for theta or `best_over` for an estimator. To find where the risk reaches a "
+                "target, write `solve: {for: NAME, between: [...], target: ...}`."
             )
         if isinstance(raw, dict) and raw.keys() != {"file"}:
             return {key: self.value(child) for key, child in raw.items()}
@@ -179,6 +191,8 @@ class Scope(Mapping[str, Any]):
         formula = formula_of(node)
         try:
             return self[node.value] if node.value in self else typed(formula(self), node.value)
+        except Unsolved as error:
+            raise Unsolved(node.place, error.cause) from None
         except FormulaError as error:
             raise self.error(node, str(error)) from None
 

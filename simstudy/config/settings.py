@@ -38,10 +38,11 @@ class Settings:
         variables: tuple[str, ...],
         axes: Mapping[str, Node],
         default_along: Node | None,
+        has_law: bool = False,
     ) -> None:
         # `rate: null` in an override takes the study's rate away.
         self.nodes = {key: node for key, node in nodes.items() if node.value not in _UNSET}
-        self._expect = expect
+        self._expect, self._has_law, self._solves = expect, has_law, bool(names.solved)
         for key in FORMULAS:
             if key in self.nodes:
                 names.check(self.nodes[key])
@@ -80,17 +81,30 @@ class Settings:
     def idle_expectation(self) -> Node | None:
         """An `expect` that has no claim to speak of here."""
         is_idle = self._expect and self._expect.value not in ("any", "matches", "holds")
-        return self._expect if is_idle and "rate" not in self.nodes else None
+        return self._expect if is_idle and not self.has_claim else None
+
+    @property
+    def has_claim(self) -> bool:
+        return "rate" in self.nodes or self._has_law or self._solves
+
+    def _expected(self, scope: Scope) -> str:
+        word = str(scope.value(self._expect)) if self._expect else "matches"
+        if self._expect and word not in keys.EXPECTATIONS:
+            hint = suggest(word, keys.EXPECTATIONS)
+            raise self._expect.error(f"{word!r} is no verdict to expect.{hint}")
+        if self._expect and word == "no_crossing" and not self._solves:
+            raise self._expect.error("only a study with `solve` can have no crossing.")
+        return self._claim.expectation(word, self._expect) if self._claim else word
 
     def theory(self, scope: Scope) -> Theory:
         along = {text: scope.positive(term) for text, term in self._along.items()}
         setting = {name: self._setting_of(name, scope) for name in self._setting}
         in_fit = scope.holds(self.nodes.get("fit"))
         if (claim := self._claim) is None:
-            return Theory(along, setting, in_fit, expect="any")
+            expected = self._expected(scope) if self.has_claim else "any"
+            return Theory(along, setting, in_fit, expect=expected)
         rivals = self._listed("rivals")
         terms = {text: scope.positive(term) for text, term in claim.terms.items()}
-        expected = str(scope.value(self._expect)) if self._expect else "matches"
         return Theory(
             along,
             setting,
@@ -100,7 +114,7 @@ class Settings:
             {rival.text(): scope.positive(rival) for rival in rivals},
             self._tolerance(scope),
             *self._constant(scope),
-            claim.expectation(expected, self._expect),
+            self._expected(scope),
             claim.bound,
             terms if claim.is_sum else {},
         )
@@ -162,13 +176,16 @@ class Settings:
         return share
 
     def summary(self, scope: Scope, default: Summary) -> Summary:
+        """The default has the loss's law, which any summary keeps."""
         if (node := self.nodes.get("summary")) is None:
             return default
         if isinstance(node.value, dict) and node.mapping(keys.QUANTILE):
             level = scope.number(node.value["quantile"])
             if not 0 < level < 1:
                 raise node.value["quantile"].error("the level must lie between 0 and 1.")
-            return Summary("quantile", level)
+            return Summary("quantile", level, default.law)
         if (word := node.text()) not in keys.SUMMARIES:
             raise node.error(f"unknown summary {word!r}.{suggest(word, keys.SUMMARIES)}")
-        return Summary("quantile" if word == "median" else word)
+        if word == "distance" and not default.law:
+            raise node.error("a distance needs a law: give the loss one, as in `law: norm`.")
+        return Summary("quantile" if word == "median" else word, law=default.law)

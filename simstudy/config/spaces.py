@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
 from simstudy._core.declare import Between
-from simstudy._core.errors import StudyError, users_traceback
-from simstudy._core.study import Call, DataFile, Opaque, Space, Step, show_values
-from simstudy._usercode.importing import same_draws_everywhere
-from simstudy.config.blocks import CANDIDATES, Block
+from simstudy._core.study import Call, DataFile, Opaque, Space, Step
+from simstudy.config.blocks import CANDIDATES, Block, called, names_a_function
 from simstudy.config.finding import Finder
 from simstudy.config.grid import axis_values, interval
 from simstudy.config.scope import Names, Scope
-from simstudy.config.tree import Node
 
 MAX_CHOICES = 10_000
 MAX_INTERVALS = 3
@@ -32,7 +28,7 @@ class Spaces:
         self._listers = {
             key: Block(node, CANDIDATES, finder, names)
             for key, node in block.searched.items()
-            if _names_a_function(node)
+            if names_a_function(node)
         }
         for key, node in block.searched.items():
             if key not in self._listers:
@@ -58,7 +54,7 @@ class Spaces:
     def _axis(self, key: str, scope: Scope) -> tuple[Any, ...] | Between:
         node = self.block.searched[key]
         if key in self._listers:
-            return self._called(self._listers[key].bind(scope), scope, _as_axis)
+            return called(self._listers[key].bind(scope), scope, _as_axis)
         if node.has("between"):
             return interval(node, scope, whole=self.block.kinds.get(key) == {"int"})
         return _as_axis(axis_values(node, scope))
@@ -71,20 +67,9 @@ class Spaces:
         known = whole.function.defaults | dict(whole.arguments)
         call = Call(own, {n: known[n] for n in own.parameters if n in known}, whole.place)
         self.block.refuse_missing(scope.names, self.block.parameters.keys() - own.parameters)
-        axes = self._called(call, scope, lambda found: {n: _as_axis(a) for n, a in found.items()})
+        axes = called(call, scope, lambda found: {n: _as_axis(a) for n, a in found.items()})
         self.block.refuse_missing(scope.names, axes)
         return {name: axis for name, axis in axes.items() if name in self.block.open}
-
-    def _called(self, call: Call, scope: Scope, convert: Callable[[Any], Any]) -> Any:
-        from simstudy._usercode.arguments import ready
-
-        try:
-            with same_draws_everywhere(show_values(dict(sorted(scope.point.items())))):
-                return convert(ready(call)())
-        except Exception as error:
-            at = show_values(scope.point)
-            cause = f"{call.function.name} failed at {at}:\n{users_traceback(error)}"
-            raise StudyError(call.place, cause) from None
 
 
 def _once_for_all(
@@ -98,12 +83,6 @@ def _once_for_all(
         return calls.get(key) or calls.setdefault(key, bind(values))
 
     return shared
-
-
-def _names_a_function(node: Node) -> bool:
-    if isinstance(node.value, str):
-        return bool(re.fullmatch(r".*:.*|[a-z]+\.[a-z_]\w*", node.value))
-    return node.has("use") or callable(node.value)
 
 
 def _as_axis(values: Any) -> tuple[Any, ...] | Between:

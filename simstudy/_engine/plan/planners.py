@@ -18,16 +18,19 @@ from simstudy._core.findings import (
     Tried,
 )
 from simstudy._core.study import Call, Cell, Point, Replicates, Study, digest
+from simstudy._engine.distances import agreement_of
 from simstudy._engine.plan.ledger import Ledger, Pending, both, together
 from simstudy._engine.plan.race import Entrant, measure, shortfall
 from simstudy._engine.plan.routes import Options, Routes
 from simstudy._engine.plan.search import Selection, select
 from simstudy._engine.plan.settle import Settler
+from simstudy._engine.plan.solving import Solving
 from simstudy._engine.summaries import MIN_GROUPS
 from simstudy._engine.work import Evaluation, LossSample, stream_of
 
 _FIRST_PILOT = 100  # Where `settle` starts if candidates compete.
 _FIRST_OF_A_SHORTCUT = 400
+_FIRST_OF_A_SOLUTION = 1000
 _CHECK_NUMBERS = 3e7
 _CHECK_REPLICATES = (100, 2000)
 _CHECK_MOST_NUMBERS = 3e6  # Per replicate.
@@ -47,6 +50,7 @@ class Planner:
         self._known: dict[tuple[Cell, int], Routes] = {}
         self._firsts: dict[Hashable, Routes] = {}
         self._chooser: dict[Routes, Routes] = {}
+        self._solving: dict[Routes, Solving] = {}
         self.routes, self._curves = [self._routes(cell) for cell in study.cells], study.curves
         self._settler = None
         if study.settle and adviser:
@@ -58,14 +62,16 @@ class Planner:
             fixed = Replicates(count, count, ceiling=cell.replicates.most)
             own = replace(cell, replicates=fixed) if count else cell
             routes = Routes(own, self._study.seed, self._ledger, self._options)
-            self._known[cell, count] = routes
+            self._known[cell, count] = self._known[own, 0] = routes
             self._chooser[routes] = self._firsts.setdefault(_contest(own), routes)
         return self._known[cell, count]
 
     def _first_count(self, cell: Cell) -> int:
         """A pilot and the checks need more replicates than a verdict does."""
         routes, count = self._routes(cell), _FIRST_PILOT if cell.competes else FEWEST_REPLICATES
-        if cell.simulate:
+        if cell.solve:
+            count = _FIRST_OF_A_SOLUTION
+        elif cell.simulate:
             pair = cell.thetas[0].choices[0], cell.tunings.choices[0]
             if (sample := routes.sample(*pair, "main")).shortcut:
                 count = max(_FIRST_OF_A_SHORTCUT, MIN_GROUPS * sample.group)
@@ -100,7 +106,7 @@ class Planner:
             lambda: self._ledger.answers(curves), lambda: together(self._outcome, self.routes)
         )
         shortcuts: dict[tuple[str, ...], list[Routes]] = {}
-        for routes in self.routes:
+        for routes in map(self._most_run, self.routes):
             if self._outcomes[routes].path == "shortcut":
                 shortcut = self._sample(routes).shortcut
                 assert shortcut
@@ -110,6 +116,12 @@ class Planner:
         self._pair_with_baselines()
         self._correlate_curves(self.routes)
         return Findings(outcomes, list(zip(self._curves, values, strict=True)))
+
+    def _most_run(self, routes: Routes) -> Routes:
+        """A solution is checked through its trial with the most replicates."""
+        if (solution := self._outcomes[routes].solution) is None:
+            return routes
+        return self._routes(max(solution.trials, key=lambda each: each.risk.replicates).cell)
 
     def _number(self, point: Point, call: Call) -> Evaluation:
         return Evaluation("number", point, stream_of(self._study.seed, point), (call,))
@@ -122,10 +134,27 @@ class Planner:
         if routes not in self._outcomes:
             cell = routes.cell
             bounds = [self._number(cell.grid_point, call) for call in cell.bounds]
-            values, outcome = both(lambda: self._ledger.answers(bounds), lambda: self._risk(routes))
+            find = self._solution if cell.solve else self._risk
+            values, outcome = both(lambda: self._ledger.answers(bounds), lambda: find(routes))
             outcome.lower_bound = max(values, default=None)
             self._outcomes[routes] = outcome
         return self._outcomes[routes]
+
+    def _solution(self, routes: Routes) -> Finding:
+        def trial(cell: Cell, count: int, pilot: int) -> Finding:
+            own = self._routes(cell, count)
+            self._chooser[own] = chooser = self._routes(cell, pilot)
+            try:
+                return self._outcome(own)
+            finally:
+                sizes = (each.largest_replicate for each in (routes, own, chooser))
+                routes.largest_replicate = max(sizes)
+
+        if routes not in self._solving:
+            self._solving[routes] = Solving(routes.cell, trial)
+        outcome = self._solving[routes].finding()
+        outcome.notes += _precision_notes(routes, outcome.risk) if outcome.sample else []
+        return outcome
 
     def _select(self, routes: Routes) -> Selection:
         if self._chooser[routes] is not routes:
@@ -174,6 +203,9 @@ class Planner:
             fitting = self._ledger.store.estimates.seconds(sample.kept) if sample.keep else None
             outcome.seconds = max(pace.own, fitting or 0) if pace else None
             outcome.notes += _precision_notes(routes, risk)
+            if cell.summary.law and cell.tried_value is None:
+                losses = self._ledger.store.losses(sample.key, risk.replicates)
+                outcome.agreement = agreement_of(losses, cell.summary.law)
         return outcome
 
     def _failed(self, entrants: Sequence[Entrant]) -> list[Failed]:
@@ -196,7 +228,8 @@ class Planner:
             if first is routes or routes.cell.summary != first.cell.summary:
                 continue
             ours.baseline = theirs
-            if ours.path == theirs.path == "full" and not ours.risk.failures + theirs.risk.failures:
+            is_whole = not (ours.risk.failures or theirs.risk.failures or ours.solution)
+            if ours.path == theirs.path == "full" and is_whole:
                 ours.paired = self._ledger.contrast(
                     (self._sample(routes), ours.risk),
                     (self._sample(first), theirs.risk),
@@ -208,7 +241,7 @@ class Planner:
         curves: dict[Hashable, list[Routes]] = {}
         for routes in every:
             cell = routes.cell
-            if cell.point != cell.grid_point and self._outcomes[routes].sample:
+            if cell.point != cell.grid_point and self._outcomes[routes].sample and not cell.solve:
                 curves.setdefault((cell.grid_point, cell.series), []).append(routes)
         for curve in (curve for curve in curves.values() if len(curve) > 1):
             risks = [(self._sample(r), r.cell.summary, self._outcomes[r].risk) for r in curve]

@@ -37,7 +37,9 @@ class Routes:
 
     def _source(self, theta: Choice) -> Source:
         cell = self.cell
-        return Source(cell.grid_point, self.stream, theta.call, cell.model, timeout=cell.timeout)
+        is_trial = cell.tried_value is not None
+        point = cell.point if is_trial else cell.grid_point
+        return Source(point, self.stream, theta.call, cell.model, "main", cell.timeout, is_trial)
 
     def _position(self, tuning: Choice) -> int:
         if not tuning.call.within:
@@ -49,6 +51,8 @@ class Routes:
         """Both kinds promise only the mean of the loss, for a fixed theta, and know of no step."""
         cell, loss = self.cell, self.cell.loss_at(tuning.values)
         if "rng" in theta.call.wants or cell.summary.kind not in ("mean", "root"):
+            return []
+        if cell.summary.law and kind == "shortcut":
             return []
         calls = {"model": cell.model, "estimator": tuning.call, "loss": loss}
         found = [

@@ -1,0 +1,86 @@
+"""The verdict on a law, from its distances along the grid."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from simstudy._analysis.slopes import Array
+
+COARSEST_FLOOR = 0.1  # Above it, so many wrong laws would pass that none does.
+BEYOND_CHANCE = 1.45  # Times the floor: a law that holds gets this far once in 1,000 runs.
+
+_LAST = 5  # Points that show where the distance is heading.
+_POWERS = np.geomspace(0.03, 3, 41)
+_CLEAR_PACE = 0.2  # The least power at which a distance clearly falls.
+_STAYING = 0.7  # The least share of the last distance that counts as staying.
+_SLACK = 0.03  # For lower-order terms, as a share of the distance. It grows away from the end.
+_TO_MATCH, _TO_MISS = 6.0, 6.0  # Differences of chi-square.
+
+
+@dataclass(frozen=True)
+class Gap:
+    """The distance at one point."""
+
+    where: str
+    size: float  # How far the point is towards the limit, as a logarithm.
+    distance: float
+    se: float
+    floor: float
+
+
+def ruling(gaps: Sequence[Gap]) -> tuple[str, str]:
+    """Return the verdict and its reason. The points come in order towards the limit."""
+    last = gaps[-1]
+    ends = f"{f'At {last.where}, the' if last.where else 'The'} distance is {last.distance:.2g}"
+    floor = f"the noise floor of {last.floor:.2g}"
+    if last.distance <= last.floor:
+        if last.floor > COARSEST_FLOOR:
+            return "inconclusive", f"{ends}, but {floor} hides much; use 200 replicates or more."
+        return "matches", f"{ends}, under {floor}."
+    trend = _trend(gaps)
+    if trend == "falls":
+        first = max(gaps, key=lambda gap: gap.distance)
+        return (
+            "matches",
+            f"{ends}, and falls towards 0, from {first.distance:.2g} at {first.where}.",
+        )
+    if last.distance <= BEYOND_CHANCE * last.floor:
+        return "inconclusive", f"{ends}, just above {floor}; use more replicates."
+    if trend == "stays":
+        return "miss", f"{ends}, and stays above {floor}."
+    if trend == "alone":
+        return "miss", f"{ends}, well above {floor}. For a law that holds in the limit, add a grid."
+    advice = "extend the grid, or use more replicates"
+    return "inconclusive", f"{ends}, above {floor}, and may fall to 0 or level off; {advice}."
+
+
+def _trend(gaps: Sequence[Gap]) -> str:
+    """Fit distance = rest + part * size^-power, and ask whether the rest can be 0 or must not be.
+
+    A distance that falls to a positive limit is what a wrong variance gives, so falling is not
+    enough.
+    """
+    if len({gap.size for gap in gaps}) < 2:
+        return "alone"
+    peak = max(range(len(gaps)), key=lambda index: gaps[index].distance)
+    gaps = gaps[max(0, min(peak, len(gaps) - 3)) :][-_LAST:]
+    distances, errors = np.array([(gap.distance, gap.se) for gap in gaps]).T
+    back = gaps[-1].size - np.array([gap.size for gap in gaps])
+    errors = np.hypot(errors, _SLACK * (1 + back) * distances)
+
+    def misfit(rests: Array, powers: Array) -> float:
+        shapes = np.exp(np.minimum(np.outer(powers, back), 200)) / errors
+        left = (distances - rests[:, None]) / errors
+        along = np.maximum(left @ shapes.T, 0)
+        return float(((left**2).sum(axis=1)[:, None] - along**2 / (shapes**2).sum(axis=1)).min())
+
+    staying = misfit(np.linspace(_STAYING, 2, 53) * distances[-1], _POWERS)
+    vanishing = misfit(np.zeros(1), _POWERS[_POWERS >= _CLEAR_PACE])
+    levelling = misfit(np.linspace(0, _STAYING, 15) * distances[-1], _POWERS)
+    if staying - vanishing > _TO_MATCH and vanishing - levelling < _TO_MATCH / 2:
+        return "falls"
+    is_creeping = misfit(np.zeros(1), _POWERS) + 1 < staying
+    return "stays" if vanishing - staying > _TO_MISS and not is_creeping else "unclear"
