@@ -106,6 +106,7 @@ class Agreement:
 
     distance: float
     se: float
+    excess: float  # About how much noise has added to the distance.
     noise_floor: float
     expected: list[float]  # Quantiles of the law,
     seen: list[float]  # and of the losses at the same levels.

@@ -25,6 +25,7 @@ _EXCESS = 0.35  # What noise adds to a distance that is as large as the floor, a
 class Distance:
     value: float
     se: float
+    excess: float  # About how much noise has added to it.
     at: float  # The losses' distribution function is furthest from the law's here.
     is_above: bool
 
@@ -44,7 +45,7 @@ def distance_of(losses: Floats, law: Law) -> Distance:
     excess = _EXCESS * floor * (floor / max(value, floor)) ** (1 / 3)
     se = math.hypot(math.sqrt(share * (1 - share) / count), excess)
     at = ordered[index] if is_above else np.nextafter(ordered[index], -np.inf)
-    return Distance(value, se, float(at), is_above)
+    return Distance(value, se, excess, float(at), is_above)
 
 
 def _both_sides(law: Law, points: Floats) -> tuple[Floats, Floats]:
@@ -80,4 +81,5 @@ def agreement_of(losses: Floats, law: Law) -> Agreement | None:
     levels = np.unique([*tail, *np.linspace(0.02, 0.98, 49), *(1 - tail)])
     seen, distance = np.quantile(losses, levels, method="inverted_cdf"), distance_of(losses, law)
     quantiles = np.asarray(law.quantile(levels), dtype=float).tolist(), seen.tolist()
-    return Agreement(distance.value, distance.se, noise_floor(law, len(losses)), *quantiles)
+    floor = noise_floor(law, len(losses))
+    return Agreement(distance.value, distance.se, distance.excess, floor, *quantiles)
