@@ -17,6 +17,7 @@ import numpy as np
 
 from simstudy._core.fields import is_table
 from simstudy._usercode.containers import is_just_attributes, is_users_object, parts, rebuilt
+from simstudy._usercode.r.objects import RArray
 
 ATOMS = frozenset(
     {float, int, bool, complex, str, bytes, range, type(None), *np.sctypeDict.values()}
@@ -117,7 +118,7 @@ class _Copier:
         return value
 
     def _array(self, array: Any) -> Any:
-        if type(array) not in (np.ndarray, np.ma.MaskedArray) or array.dtype.hasobject:
+        if type(array) not in (np.ndarray, np.ma.MaskedArray, RArray) or array.dtype.hasobject:
             self._doubtful(array)
         if not (self._thaw or array.flags.writeable) or isinstance(array, np.memmap):
             return array

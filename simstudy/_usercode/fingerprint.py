@@ -27,6 +27,9 @@ from simstudy._core.study import digest
 from simstudy._usercode.generators import GENERATORS, IN_NUMBA, OF_LIBRARIES, is_own_generator
 from simstudy._usercode.inputs import signature_of
 from simstudy._usercode.locality import is_local_module
+from simstudy._usercode.r.embedding import R_GENERATOR
+from simstudy._usercode.r.function import RFunction
+from simstudy._usercode.r.objects import RObject
 from simstudy._usercode.strings import paths_among, strings_among, words_of_formula
 from simstudy._usercode.versions import version_of
 from simstudy._usercode.watch import name_of
@@ -119,7 +122,18 @@ class Fingerprint:
             return self._definition(value, value.__module__, value.__qualname__)
         if isinstance(value, FunctionType):
             return self._definition(value, home_of(value), value.__code__.co_qualname)
+        if isinstance(value, RFunction | RObject):
+            return self._of_r(value)
         return self._object(value)
+
+    def _of_r(self, value: RFunction | RObject) -> list[Any]:
+        self.generators += [R_GENERATOR] * (R_GENERATOR not in self.generators)
+        if isinstance(value, RObject):
+            self.is_blind = True
+            return []
+        self.code |= value.dependencies.readers
+        self.paths |= dict.fromkeys(value.dependencies.paths)
+        return [value.dependencies.digest]
 
     def _definition(self, value: Any, module: str, name: str) -> list[Any]:
         if not is_local_module(module):

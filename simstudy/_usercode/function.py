@@ -15,6 +15,7 @@ from simstudy._usercode.fingerprint import Fingerprint, home_of
 from simstudy._usercode.importing import activate, deactivate
 from simstudy._usercode.locality import is_local_module
 from simstudy._usercode.pickling import pickled, unpickled
+from simstudy._usercode.r.function import RFunction
 from simstudy._usercode.sources import Sources
 
 _PASSES_ARGUMENTS_ON = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
@@ -53,6 +54,8 @@ class Function:
 
     @cached_property
     def parameters(self) -> dict[str, inspect.Parameter]:
+        if isinstance(self.target, RFunction):
+            return self.target.parameters
         try:
             # What a partial has bound already would be lost in the function that it wraps.
             unwrap = not (self.bound and hasattr(self.target, "__wrapped__"))
@@ -73,7 +76,8 @@ class Function:
 
     @cached_property
     def is_builtin(self) -> bool:
-        return home_of(self.target).startswith("simstudy.")
+        is_ours = home_of(self.target).startswith("simstudy.")
+        return is_ours and not isinstance(self.target, RFunction)
 
     @cached_property
     def is_from_a_library(self) -> bool:

@@ -20,6 +20,7 @@ from simstudy._usercode.containers import is_just_attributes, is_users_object, p
 from simstudy._usercode.copying import ATOMS, DEEPEST, is_opaque_array, private
 from simstudy._usercode.fingerprint import Fingerprint
 from simstudy._usercode.generators import is_own_generator
+from simstudy._usercode.r.objects import RClosure, RObject
 
 _SMALL = 2**13  # Such arrays are compared too, as `np.add.at` and C code ignore a lock.
 
@@ -33,7 +34,9 @@ class Shared:
     @cached_property
     def generators(self) -> list[Any]:
         held = list(reachable(self.value, hidden=True))
-        behind = Fingerprint([each for each in held if isroutine(each) or type(each) is partial])
+        behind = Fingerprint(
+            [each for each in held if isroutine(each) or type(each) in (partial, RObject, RClosure)]
+        )
         found = [*filter(is_own_generator, held), *behind.generators]
         return list({id(each): each for each in found}.values())
 

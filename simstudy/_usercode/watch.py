@@ -133,6 +133,12 @@ class _Watch:
         for path in paths if self._is_on else ():
             self._note("tree" if os.path.isdir(path) else "file", path, {reader}, False)
 
+    def note_reported(self, kind: str, name: str, readers: set[str]) -> None:
+        """Take R's word for a `file` or a `variable` that it read, or for a `written` file."""
+        if self._is_on and not (kind == "variable" and _NOT_SETTINGS.fullmatch(name)):
+            is_written = kind == "written"
+            self._note("file" if is_written else kind, name, readers, None if is_written else True)
+
     def note_variable(self, name: str, frame: FrameType | None) -> None:
         """Libraries read many variables, so only those that the user's code names count."""
         while frame and frame.f_code.co_name in ("get", "getenv", "__contains__"):

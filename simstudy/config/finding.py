@@ -11,20 +11,22 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from simstudy._core import library
 from simstudy._core.errors import StudyError, nearest, suggest, users_traceback
 from simstudy._usercode.importing import activate, imported_sources
-from simstudy._usercode.sources import Sources, snapshot_file, snapshot_module
+from simstudy._usercode.sources import SourceFile, Sources, snapshot_file, snapshot_module
 from simstudy._usercode.strings import words_of_formula
 from simstudy.config.tree import Node
 
 if TYPE_CHECKING:
     from simstudy._usercode.function import Function
+    from simstudy._usercode.r.files import RFiles
 
 
 class Finder:
     def __init__(self, folder: Path, root: Node) -> None:
-        self._folder = folder
+        self._folder, self._root = folder, root
         self._words = tuple(sorted({w for text in _texts(root) for w in words_of_formula(text)}))
         self.sources: Sources = {}
         self._found: dict[Any, Function] = {}
+        self._r_files: RFiles | None = None
 
     def find(self, node: Node) -> Function:
         # NumPy is imported only from here on, so that a slip in the YAML is reported at once.
@@ -50,6 +52,8 @@ class Finder:
         location, colon, attribute = (part.strip() for part in node.value.rpartition(":"))
         if not colon:
             return library.find(node.value) or self._refuse_built_in(node)
+        if location.endswith((".R", ".r")):
+            return self._in_r(node, location, attribute)
         found = self._module(node, location)
         for part in attribute.split("."):
             if not hasattr(found, part):
@@ -69,15 +73,41 @@ class Finder:
             f"{node.value!r} is no built-in.{hint} Your own function is named as file.py:function."
         )
 
-    def _module(self, node: Node, location: str) -> Any:
-        is_file = location.endswith(".py")
+    def _file(self, node: Node, location: str) -> Path:
         path = self._folder / location.replace("\\", "/")
-        if is_file and not path.is_file():
-            beside = [file.name for file in path.parent.glob("*.py")]
+        if not path.is_file():
+            beside = [
+                f.name for f in path.parent.glob("*") if f.suffix.lower() == path.suffix.lower()
+            ]
             raise node.error(f"there is no file {path}.{suggest(path.name, beside)}")
-        with _as_users_error(node, location):
-            if is_file:
-                location = snapshot_file(path.resolve(), self._folder, self.sources)
+        return path.resolve()
+
+    def _in_r(self, node: Node, location: str, name: str) -> Any:
+        from simstudy._usercode.r.embedding import RUnavailable
+        from simstudy._usercode.r.files import RFiles
+        from simstudy._usercode.r.function import RFunction
+        from simstudy._usercode.r.reach import words_in
+
+        path, folder = self._file(node, location).as_posix(), self._folder.resolve()
+        if self._r_files is None:
+            words = set(_values(self._root)).union(*map(words_in, _texts(self._root)))
+            try:
+                self._r_files = RFiles(folder.as_posix(), words, {})
+            except RUnavailable as error:
+                raise node.error(str(error)) from None
+        with _as_users_error(node, location, "load"):
+            choices = self._r_files.load(path).functions
+        if name not in choices:
+            raise node.error(f"{location} has no function {name!r}.{suggest(name, choices)}")
+        for file, text in self._r_files.texts.items():
+            self.sources[file.removeprefix(f"{folder.as_posix()}/")] = SourceFile(file, text)
+        return RFunction(self._r_files, path, name)
+
+    def _module(self, node: Node, location: str) -> Any:
+        path = location.endswith(".py") and self._file(node, location)
+        with _as_users_error(node, location, "import"):
+            if path:
+                location = snapshot_file(path, self._folder, self.sources)
             else:
                 snapshot_module(location, [self._folder], self.sources)
             activate(self.sources)
@@ -94,11 +124,19 @@ def _texts(node: Node) -> Iterator[str]:
             yield from _texts(child)
 
 
+def _values(node: Node) -> Iterator[str]:
+    if isinstance(node.value, dict | list):
+        for child in node.value.values() if isinstance(node.value, dict) else node.value:
+            yield from _values(child)
+    elif isinstance(node.value, str):
+        yield node.value
+
+
 @contextmanager
-def _as_users_error(node: Node, location: str) -> Iterator[None]:
+def _as_users_error(node: Node, location: str, verb: str) -> Iterator[None]:
     try:
         yield
     except (Exception, SystemExit) as error:
         raise StudyError(
-            node.place, f"cannot import {location}:\n{users_traceback(error)}"
+            node.place, f"cannot {verb} {location}:\n{users_traceback(error)}"
         ) from None

@@ -1,0 +1,1 @@
+"""Users' R functions, which run in an R inside each process, through rpy2."""

@@ -1,0 +1,95 @@
+"""A study's R files. Every process loads them all, in one order and from the parent's text."""
+
+from __future__ import annotations
+
+import linecache
+import os
+import uuid
+import warnings
+import zlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from simstudy._core.errors import StudyError
+from simstudy._usercode.r.calls import RWarning, reader_named, run
+from simstudy._usercode.r.embedding import R_GENERATOR, embedded_r, start_inside
+from simstudy._usercode.r.reach import Statement
+
+# The version of each package when this process was first seen to have loaded it.
+_in_memory: dict[str, str] = {}
+
+
+@dataclass(frozen=True)
+class LoadedFile:
+    record: Any  # R's own.
+    statements: list[Statement]  # With those of the files that it sources.
+    methods: list[str]  # What may be an S3 method, which is called without being named.
+    reader: str  # The name under which the watch knows its top level.
+
+    @property
+    def functions(self) -> list[str]:
+        return list(embedded_r().functions_in(self.record))
+
+
+class RFiles:
+    def __init__(self, folder: str, words: Iterable[str], texts: dict[str, str]) -> None:
+        """`words` stand in the config, and may name functions."""
+        self.folder, self.words, self.texts = folder, frozenset(words), texts
+        self.token = uuid.uuid4().hex
+        self.loaded: dict[str, LoadedFile] = {}
+        r = embedded_r()
+        r.begin_study(folder, r.words(texts), r.words(texts.values()))
+
+    def load(self, path: str) -> LoadedFile:
+        if path not in self.loaded:
+            r, name = embedded_r(), os.path.basename(path)
+            reader = reader_named(name)
+            R_GENERATOR.seed(zlib.crc32(name.encode()))  # What it draws is the same everywhere.
+            try:
+                record, names, texts, methods = run(r.loader(), [r.words([path])], reader)[0]
+            finally:
+                self._take_texts()
+            statements = [Statement(*each) for each in zip(names, texts, strict=True)]
+            self.loaded[path] = LoadedFile(record, statements, list(methods), reader)
+        return self.loaded[path]
+
+    def _take_texts(self) -> None:
+        self.texts = dict(zip(*embedded_r().all_texts(), strict=True))
+        for path, text in self.texts.items():
+            linecache.cache[path] = len(text), None, [f"{n}\n" for n in text.split("\n")], path
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        scratch = embedded_r().scratch_folder()[0]
+        return _restore, (self.token, self.folder, self.texts, list(self.loaded), scratch)
+
+
+_latest: dict[str, RFiles] = {}
+
+
+def _restore(
+    token: str, folder: str, texts: dict[str, str], paths: list[str], scratch: str
+) -> RFiles:
+    if token not in _latest:
+        start_inside(scratch)
+        files = RFiles(folder, (), texts)
+        with warnings.catch_warnings(action="ignore", category=RWarning):  # The parent showed them.
+            for path in paths:
+                files.load(path)
+        _latest.clear()
+        _latest[token] = files
+    return _latest[token]
+
+
+def versions_of(packages: Iterable[str]) -> dict[str, str]:
+    """Return those of R, of these packages and of all that they need."""
+    r = embedded_r()
+    names, versions, loaded = r.versions_of(r.words(packages))
+    found = dict(zip(names, versions, strict=True))
+    for name in found.keys() & set(loaded):
+        if _in_memory.setdefault(name, found[name]) != found[name]:
+            raise StudyError(
+                f"the R package {name}",
+                "it was installed again after this process had loaded it. Restart Python.",
+            )
+    return found

@@ -1,0 +1,140 @@
+"""A function of an R file, which is called and described like one of Python's."""
+
+from __future__ import annotations
+
+import os
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from inspect import Parameter
+from itertools import takewhile
+from pathlib import Path
+from typing import Any
+
+from numpy.random import Generator
+
+from simstudy._core.errors import StudyError
+from simstudy._core.study import digest
+from simstudy._usercode.r.calls import RError, call, reader_named
+from simstudy._usercode.r.embedding import embedded_r
+from simstudy._usercode.r.files import RFiles, versions_of
+from simstudy._usercode.r.from_r import from_r
+from simstudy._usercode.r.reach import reached, words_in
+from simstudy._usercode.strings import paths_among
+
+
+@dataclass(frozen=True)
+class Dependencies:
+    """What an R function's results rest on."""
+
+    digest: str
+    versions: dict[str, str]
+    packages: list[str]  # That its code calls as `package::name`.
+    readers: set[str]  # The names under which the watch knows its code.
+    paths: list[str]  # That stand in its text.
+
+
+class _RParameter(Parameter):
+    """R allows names that Python does not, such as `lambda` and `n.trees`."""
+
+    def __init__(self, name: str, kind: Any, default: Any = Parameter.empty) -> None:
+        super().__init__("_", kind, default=default)
+        self._name = name
+
+
+class _Code(str):
+    """A default that R computes. It says nothing of the parameter's type."""
+
+    __repr__ = str.__str__
+
+
+class RFunction:
+    def __init__(self, files: RFiles, path: str, name: str) -> None:
+        self._files, self._path, self.name = files, path, name
+        self._file = files.load(path)
+        self._target, names, self._codes, self._constants = embedded_r().described(
+            self._file.record, name
+        )
+        self.names: list[str] = list(names)
+        # R has one generator for all, so a model need not name it.
+        self._lacks_rng = self.names[:1] == ["theta"] and "rng" not in self.names
+        self._positional = tuple(takewhile("...".__ne__, self.names))
+        self._callers: dict[tuple[str, ...], Any] = {}
+        self._reader = reader_named(name)
+
+    def __call__(self, /, *leading: Any, **named: Any) -> Any:
+        if self._lacks_rng:
+            leading = leading[:1]
+        elif len(leading) == 2 and type(leading[1]) is Generator and self.names[1:2] != ["rng"]:
+            raise StudyError(
+                self._path, f"the model {self.name} must begin with the parameter theta."
+            )
+        # By name, as R would give `data` an argument `d` that is meant for the dots.
+        tags = (*self._positional, "", "")[: len(leading)] + tuple(named)
+        values = [*leading, *named.values()]
+        return call(self._target, self.name, self._callers, tags, values, self._reader)
+
+    @cached_property
+    def parameters(self) -> dict[str, Parameter]:
+        text = "".join(each.text for each in self._file.statements if each.name == self.name)
+        found: list[Parameter] = []
+        for name, code, constant in zip(self.names, self._codes, self._constants, strict=True):
+            default = from_r(constant)
+            default = default.item() if hasattr(default, "item") else default
+            if default is None or default != default:
+                is_optional = code or f"missing({name})" in text
+                default = _Code(code) if is_optional else Parameter.empty
+            if name == "...":
+                found.append(_RParameter("*...", Parameter.VAR_POSITIONAL))
+                found.append(_RParameter("**...", Parameter.VAR_KEYWORD))
+            elif name in self._positional:
+                found.append(_RParameter(name, Parameter.POSITIONAL_OR_KEYWORD, default))
+            else:
+                found.append(_RParameter(name, Parameter.KEYWORD_ONLY, default))
+        if self._lacks_rng:
+            found.insert(1, Parameter("rng", Parameter.POSITIONAL_ONLY))
+        return {parameter.name: parameter for parameter in found}
+
+    @cached_property
+    def dependencies(self) -> Dependencies:
+        """They are known once all of the study's files are loaded."""
+        r, file, files = embedded_r(), self._file, self._files
+        statements = reached(file.statements, [self.name, *file.methods, *files.words])
+        texts = [each.text for each in statements]
+        named = paths_among(string for each in statements for string in each.strings)
+        folders = "", os.path.dirname(self._path), files.folder
+        places = [[os.path.join(folder, path) for folder in folders] for path in named]
+        paths = [path for same in places if files.texts.keys().isdisjoint(same) for path in same]
+        code = "\n".join([*texts, *map(_sourced_later, paths)])
+        packages = sorted(set(re.findall(r"([\w.]+)::", code)))
+        r.load_packages(r.words(packages))
+        versions = versions_of(r.packages_among(r.words(words_in(code) | files.words)))
+        key = digest(self.name, file.reader, texts, sorted(versions.items()), r.shared_options()[0])
+        readers = {file.reader, self._reader, *(reader_named(s.name) for s in statements if s.name)}
+        return Dependencies(key, versions, packages, readers, paths)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (self._files, self._path, self.name, self.dependencies)
+
+
+def _sourced_later(path: str) -> str:
+    """A function may source a file when it runs, and use the packages that this names."""
+    with suppress(OSError):
+        return Path(path).read_text("latin-1") if path.endswith((".R", ".r")) else ""
+    return ""
+
+
+def _restore(files: RFiles, path: str, name: str, dependencies: Dependencies) -> RFunction:
+    function, r = RFunction(files, path, name), embedded_r()
+    function.dependencies = dependencies
+    # Loading a package is then no part of the first replicate, or of its time limit.
+    r.load_packages(r.words(dependencies.packages))
+    here = versions_of(dependencies.versions)
+    for package, version in dependencies.versions.items():
+        if here.get(package) != version:
+            raise RError(
+                f"the study has {package} {version}, but this process has "
+                f"{here.get(package, 'none')}."
+            )
+    return function
