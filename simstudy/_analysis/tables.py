@@ -14,6 +14,7 @@ from simstudy._analysis.forms import rate_forms
 from simstudy._analysis.series import Observed, observed
 from simstudy._analysis.spending import settling_changes, spent
 from simstudy._analysis.tunings import trends
+from simstudy._analysis.unasked import without_slopes
 from simstudy._analysis.verdicts import is_as_expected, judge, overall, rate_values
 from simstudy._core.declare import traits_of
 from simstudy._core.findings import Estimate, Finding, Findings
@@ -40,6 +41,7 @@ def analyse(study: Study, findings: Findings) -> RunRecords:
     outcomes = findings.outcomes
     results = RunRecords(study.name, study.title, study.claim, list(study.variables))
     results.estimands = list(study.estimands)
+    results.figure, results.table = dict(study.figure), dict(study.table)
     results.checks = check_all(outcomes)
     results.risks = [*map(_risk, outcomes), *(_curve(*each) for each in findings.curves)]
     doubts = _doubts(results.checks)
@@ -54,10 +56,11 @@ def analyse(study: Study, findings: Findings) -> RunRecords:
     levels: dict[str, set[Summary]] = {}
     for each in outcomes:
         levels.setdefault(each.cell.loss, set()).add(each.cell.summary)
+    unsloped = without_slopes(results.risks, every, outcomes)
     for rows in members.values():
         summary = _summary(outcomes[rows[0]], levels) if rows[0] < len(outcomes) else ""
         points, series = [every[index] for index in rows], len(results.series)
-        _add_series(results, rows, points, summary)
+        _add_series(results, rows, points, summary, has_slopes=rows[0] not in unsloped)
         if summary:
             results.trends += map(finite, trends(series, [outcomes[index] for index in rows]))
             is_measure = traits_of(outcomes[rows[0]].cell.loss_call.function.target).is_linear
@@ -110,11 +113,15 @@ def _curve(curve: Curve, value: float) -> Risk:
 
 
 def _summary(outcome: Finding, by_loss: Mapping[str, set[Summary]]) -> str:
-    """A quantile's level is named only if it is the same wherever this loss is used."""
+    """A quantile's level is a number only if it is the same wherever this loss is used."""
     summary = outcome.cell.summary
     levels = {each.level for each in by_loss[outcome.cell.loss] if each.kind == "quantile"}
-    is_named = summary.kind == "quantile" and len(levels) == 1
-    return f"{summary.level:g} quantile" if is_named else summary.kind
+    if summary.kind != "quantile":
+        return summary.kind
+    if len(levels) == 1 or not summary.level_text:
+        return f"{summary.level:g} quantile"
+    is_plain = re.fullmatch(r"[\w.]+", summary.level_text)
+    return f"{summary.level_text if is_plain else f'({summary.level_text})'} quantile"
 
 
 def _doubts(checks: Sequence[Check]) -> dict[tuple[str, str], str]:
@@ -128,11 +135,14 @@ def _doubts(checks: Sequence[Check]) -> dict[tuple[str, str], str]:
     }
 
 
-def _add_series(results: RunRecords, rows: list[int], points: list[Observed], summary: str) -> None:
+def _add_series(
+    results: RunRecords, rows: list[int], points: list[Observed], summary: str, *, has_slopes: bool
+) -> None:
     first = results.risks[rows[0]]
     theory = ([point for point in points if point.theory.in_fit] or points)[-1].theory
     setting = _plain(theory.setting)
-    rates = judge(points, Rate(setting, first.estimator, first.loss, "")) if theory.along else []
+    blank = Rate(setting, first.estimator, first.loss, "")
+    rates = judge(points, blank) if theory.along and has_slopes else []
     series = RiskSeries(
         setting,
         first.estimator,
@@ -160,7 +170,9 @@ def _add_series(results: RunRecords, rows: list[int], points: list[Observed], su
 def _lacks_a_rate(results: RunRecords, index: int) -> bool:
     series = results.series[index]
     missed = any(results.rates[term].verdict in MISSES for term in series.terms)
-    return (missed and not series.is_control) or not (series.rate or series.is_linear)
+    return (missed and not series.is_control) or (
+        bool(series.terms) and not (series.rate or series.is_linear)
+    )
 
 
 def _candidates(row: int, outcome: Finding) -> Iterator[Candidate]:

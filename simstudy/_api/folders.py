@@ -17,7 +17,7 @@ from simstudy._usercode.inputs import signature_of
 _LIST = ".written.json"
 _OF_A_RUN = re.compile(
     r"(risks|rates)\.(csv|md|tex)|comparisons\.csv|rates\.svg|(rates|slopes|tuning)\.(png|pdf)"
-    r"|candidates\.png|report\.html"
+    r"|measure-[\w-]+\.(png|pdf)|candidates\.png|report\.html"
 )
 
 

@@ -96,20 +96,64 @@ class Result:
         with open_store(self.folder / FILE_NAME) as store:
             return estimates_table(self.records, self._rows({"estimator": estimator, **at}), store)
 
-    def figure(self) -> Figure:
-        """Return a new copy of the main figure, to restyle and save."""
-        from simstudy._api.frames.plots import shown_in_notebooks
-        from simstudy._report.figures import draw_rates
+    def figure(self, **keys: Any) -> Figure:
+        """Return a new copy of the main figure, to restyle and save. It simulates nothing.
 
-        return shown_in_notebooks(draw_rates(self.records))
+        The keys are those of the config's `figure`, and take their place:
 
-    def latex(self, table: Literal["risks", "rates"] = "risks") -> str:
-        """Return the text of `risks.tex` or `rates.tex`: booktabs tables, rounded by the errors."""
+            result.figure(x="n", lines="estimator", columns="noise", at={"loss": "bias"})
+            result.figure(map=["delta", "rho"], contour=0.5, width="8.5cm", style="paper.mplstyle")
+        """
+        from simstudy._api.presenting import figure_keys
+        from simstudy._report.main_figure import draw_main
+
+        return draw_main(self.records, figure_keys(self.records, keys))
+
+    def latex(self, table: Literal["risks", "rates"] = "risks", **keys: Any) -> str:
+        """Return the text of `risks.tex` or `rates.tex`: booktabs tables, rounded by the errors.
+
+        The keys are those of the config's `table`, which lays out the risks:
+
+            result.latex(rows=["n", "noise"], columns=["loss", "estimator"], digits=3)
+        """
+        from simstudy._api.presenting import table_keys
         from simstudy._report.paper_tables import paper_files
 
-        if (text := paper_files(self.records).get(f"{table}.tex")) is None:
+        if keys and table != "risks":
+            raise StudyError(next(iter(keys)), "only the table of risks takes keys.")
+        files = paper_files(self.records, table_keys(self.records, keys))
+        if (text := files.get(f"{table}.tex")) is None:
             raise StudyError(table, "there is 'risks', and 'rates' if the run has slopes.")
         return text
+
+    def zip_plot(
+        self, truth: float | str | None = None, estimator: str | None = None, **at: Any
+    ) -> Figure:
+        """Draw the kept intervals of all settings, or of those named, as `simstudy.zip_plot` does.
+
+        `truth` is a number or the name of a grid variable. A study with estimands needs none.
+        """
+        from simstudy._api.frames.plots import zip_plot
+
+        if truth is None and not self.records.estimands:
+            cause = "give the true value, as in zip_plot(0.5), or the grid variable that holds it."
+            raise StudyError("truth", cause)
+        rows = self._rows({"estimator": estimator, **at})
+        levels = {row.nominal for row in rows if row.nominal and row.nominal >= 0.5} or {0.95}
+        if len(levels) > 1:
+            cause = "the coverages have several levels. Name a loss or a setting that has one."
+            raise StudyError("confidence", cause)
+        table, by = self._estimates_by_setting(estimator, at)
+        return zip_plot(table, "truth" if truth is None else truth, by=by, confidence=levels.pop())
+
+    def agreement_plot(
+        self, field: str = "estimate", baseline: str | None = None, **at: Any
+    ) -> Figure:
+        """Hold the kept estimates against each other, as `simstudy.agreement_plot` does."""
+        from simstudy._api.frames.plots import agreement_plot
+
+        table, by = self._estimates_by_setting(None, at)
+        return agreement_plot(table, by=by, field=field, baseline=baseline)
 
     def save(self, folder: str | PathLike[str], *, overwrite: bool = False) -> Result:
         """Write the store, the tables, the figures and the page to a folder, and open them."""
@@ -198,6 +242,13 @@ class Result:
                     choices = ", ".join(list(dict.fromkeys(map(show, held)))[:25])
                     raise StudyError(name, f"no simulated risk has {value!r}, only {choices}.")
         return rows
+
+    def _estimates_by_setting(
+        self, estimator: str | None, at: Mapping[str, Any]
+    ) -> tuple[DataFrame, list[str]]:
+        table = self.estimates(estimator, **at)
+        thetas = ["theta"] * ("theta" in table and "theta" not in self.records.variables)
+        return table, [*self.records.variables, *thetas]
 
     def _losses_of(self, rows: list[Risk]) -> DataFrame:
         import pandas as pd

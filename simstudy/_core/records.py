@@ -6,6 +6,7 @@ needs a default and an old one keeps its meaning.
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +14,10 @@ Values = dict[str, Any]
 
 STANDS = ("matches", "holds")
 MISSES = ("slower", "faster", "above", "below", "violated")
+
+MANY_VALUES = 8  # Of a numeric variable. Two such variables make a map, and no study of rates.
+FIGURE_PLACES = ("x", "lines", "rows", "columns", "map", "loops")  # The keys that name variables.
+OWN_STYLE = "matplotlibrc"  # The `style` that stands for the user's current settings.
 
 
 @dataclass
@@ -39,6 +44,14 @@ class Risk:
     estimates: str = ""  # The key of its estimator's kept estimates in the store.
     position: int = 0  # Of its estimate among those of one fit.
     reports: str = ""  # The field of the estimate that its losses are, if they are one.
+
+    @property
+    def is_share(self) -> bool:
+        """Whether it is a probability. A mean of zeros and ones is known by its binomial error."""
+        if self.risk is None or not 0 <= self.risk <= 1 or self.replicates <= self.failures:
+            return False
+        error = math.sqrt(self.risk * (1 - self.risk) / (self.replicates - self.failures))
+        return bool(self.nominal) or math.isclose(self.se or 0, error, rel_tol=1e-9)
 
 
 @dataclass
@@ -202,6 +215,8 @@ class RunRecords:
     checked: str = ""  # What was computed a second time, to see that it repeats.
     alarms: list[str] = field(default_factory=list)  # Each function that did not, and why.
     settling: list[str] = field(default_factory=list)  # The `--set` that may settle what is open.
+    figure: Values = field(default_factory=dict)  # The config's keys of these names, checked.
+    table: Values = field(default_factory=dict)
 
     @property
     def has_failed(self) -> bool:

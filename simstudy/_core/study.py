@@ -280,6 +280,7 @@ class Summary:
     kind: str = "mean"
     level: float = 0.5
     law: Law | None = None  # They are held against it, whatever is reported.
+    level_text: str = field(default="", compare=False, repr=False)  # As typed.
 
 
 @dataclass(frozen=True, eq=False)
@@ -307,6 +308,7 @@ class Theory:
     expect: str = "matches"
     bound: str = ""  # `at_most` or `at_least`, if the claim has one side.
     terms: Mapping[str, float] = field(default_factory=dict)  # Of a sum with free constants.
+    wants_slope: bool = True  # Whether the config has a `rate` or an `along` for it.
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -397,6 +399,8 @@ class Study:
     settle: Settle | None = None
     open_axis: str = ""  # The axis that `up_to` extends or could extend, if there is one.
     solved: str = ""  # The variable that `solve` finds.
+    figure: Mapping[str, Any] = field(default_factory=dict)
+    table: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def possible_cells(self) -> tuple[Cell, ...]:

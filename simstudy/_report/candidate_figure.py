@@ -11,12 +11,14 @@ from matplotlib.figure import Figure
 from simstudy._core.records import Candidate, RiskSeries, RunRecords
 from simstudy._core.study import is_number
 from simstudy._report import layout
-from simstudy._report.layout import PanelGrid, Slot, formula, handle, label
-from simstudy._report.marks import Points, Style, draw_points, explained
+from simstudy._report.factors import short_values
+from simstudy._report.layout import Style, formula, handle, label
+from simstudy._report.marks import Points, draw_points, explained
+from simstudy._report.panel_grid import PanelGrid, Slot
 from simstudy._report.panels import MOST_POINTS, Array
 from simstudy._report.scales import set_log_axis, set_signed_log_x_scale, set_x_scale
 from simstudy._report.tables import grouped
-from simstudy._report.wording import cut, has_several_losses, spread
+from simstudy._report.wording import cut, spread
 
 _MOST_PANELS = 6
 _MOST_NAMES = 12
@@ -48,12 +50,12 @@ def draw_candidates(results: RunRecords) -> Figure | None:
     turns = grouped(((c.series.estimator, c.kind, c.parameter), c) for c in contests).values()
     ranked = sorted((turn, i) for i, own in enumerate(turns) for turn in range(len(own)))
     shown = [list(turns)[index][turn] for turn, index in ranked[:_MOST_PANELS]]
-    with layout.styled():
+    with layout.styled(results.figure):
         page, notes = PanelGrid(len(shown)), set()
         for cell, contest in zip(page.cells, shown, strict=True):
             notes |= _fill(cell, contest, results)
-            title = layout.series_label(contest.series, has_several_losses(results))
-            cell.axes[0].set_title(title, y=1)
+            title = layout.series_label(results, contest.series)
+            cell.axes[0].set_title(title)
         ring = "Ringed: the choice. Simulated risks are the pilot's."
         return page.finish([ring, *explained(notes), *cut(len(shown), len(contests), "panels")])
 
@@ -92,7 +94,7 @@ def _fill(cell: Slot, contest: _Contest, results: RunRecords) -> set[str]:
         own and (own[0].risk or 0) > 0 for own in choices.values()
     )
     names = [] if contest.parameter else _names(contest)
-    points, rings = [], []
+    points, rings, short = [], [], short_values(results)
     for (row, field), look in zip(by_row.items(), _LOOKS[-len(by_row) :], strict=True):
         scale = (choices[row][0].risk or 1.0) if is_relative else 1.0
         placed = sorted(_placed(field, contest.parameter, names), key=lambda pair: pair[0])
@@ -103,7 +105,7 @@ def _fill(cell: Slot, contest: _Contest, results: RunRecords) -> set[str]:
         joined = not names and not contest.shares_axis
         points.append(Points(look, x, y / scale, se / scale, computed, np.isfinite(x), joined))
         own = {k: v for k, v in results.risks[row].point.items() if k not in contest.series.setting}
-        cell.entries += [(points[-1].handle(), layout.setting_label(own))] * bool(own)
+        cell.entries += [(points[-1].handle(), layout.setting_label(own, short))] * bool(own)
     chosen_x, chosen_y = np.array(rings).reshape(-1, 2).T
     if names:
         _number_names(cell, contest, names)

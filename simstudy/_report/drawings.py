@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from simstudy._core.records import RunRecords
+from matplotlib.figure import Figure
+
+from simstudy._core.records import FIGURE_PLACES, RunRecords
 from simstudy._report.candidate_figure import draw_candidates
-from simstudy._report.figures import draw_rates
+from simstudy._report.factors import measures_of, selected
 from simstudy._report.layout import as_bytes
+from simstudy._report.main_figure import draw_main
 from simstudy._report.slope_figures import draw_slopes, draw_tunings
 
-_FIGURES = (
-    ("rates", draw_rates, ("png", "pdf", "svg"), "The risks over the grid."),
+_MOST_MEASURES = 12
+_OTHERS = (
     ("slopes", draw_slopes, ("png", "pdf"), "The fitted slope at each setting."),
     (
         "candidates",
@@ -36,11 +40,34 @@ class Drawing:
 
 def drawings(results: RunRecords) -> list[Drawing]:
     """Return the main figure, `rates`, then any for single measures, and then the others."""
-    return [
-        Drawing(name, caption, {kind: as_bytes(figure, kind) for kind in kinds})
-        for name, draw, kinds, caption in _FIGURES
+    main = _files(draw_main(results), ("png", "pdf", "svg"))
+    found = [Drawing("rates", "The results over the grid.", main), *_by_measure(results)]
+    return found + [
+        Drawing(name, caption, _files(figure, kinds))
+        for name, draw, kinds, caption in _OTHERS
         if (figure := draw(results)) is not None
     ]
+
+
+def _files(figure: Figure, kinds: Collection[str]) -> dict[str, bytes]:
+    return {kind: as_bytes(figure, kind) for kind in kinds}
+
+
+def _by_measure(results: RunRecords) -> Iterator[Drawing]:
+    """A `figure` key that places the losses asks for them in one figure."""
+    keys, names = results.figure, set()
+    measures = measures_of(selected(results, keys.get("at", {})))
+    if len(measures) < 2 or any("loss" in keys.get(place, ()) for place in FIGURE_PLACES):
+        return
+    for number, measure in enumerate(measures[:_MOST_MEASURES], start=1):
+        # Some file systems know no case, and LaTeX is wary of other signs in a file's name.
+        name = re.sub(r"[^a-z0-9_]+", "-", measure.lower())[:40].strip("-") or str(number)
+        while name in names:
+            name += f"-{number}"
+        names.add(name)
+        figure = draw_main(results, keys | {"at": keys.get("at", {}) | {"loss": [measure]}})
+        caption = f"{measure} over the grid."
+        yield Drawing(f"measure-{name}", caption, _files(figure, ("png", "pdf")), measure)
 
 
 def figure_files(results: RunRecords, only: Collection[str] | None = None) -> dict[str, bytes]:

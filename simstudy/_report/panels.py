@@ -1,27 +1,31 @@
-"""What goes into each panel of the main figure. It draws nothing."""
+"""Panels of lines, and those of a study of rates: one for each setting. It draws nothing."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from simstudy._core.records import Rate, Risk, RiskSeries, RunRecords, Values
-from simstudy._core.study import argument_of_log, is_number, show
+from simstudy._core.study import argument_of_log, is_number
+from simstudy._report import layout
+from simstudy._report.factors import are_shares, measure_name, short_values
+from simstudy._report.layout import Style
 from simstudy._report.tables import grouped
-from simstudy._report.wording import cut, leading_series, spread
+from simstudy._report.wording import cut, has_several_losses, leading_series, spread
 
 Array = NDArray[np.float64]
 
-MOST_PANELS = 12
+MOST_PANELS = 24
 MOST_LINES = 10
 MOST_POINTS = 400
-MOST_CATEGORIES = 24
+
+_MOST_MIXED_PANELS = 12  # Past these, a loss without slopes is left to its own figure.
+_FLAT = 0.05  # How far the logarithm of a rate may lie from a plane, for points to be moved in it.
 
 
 @dataclass
@@ -37,6 +41,24 @@ class Line:
     rate: Array
     bound: Array
     in_fit: NDArray[np.bool_]
+    name: str
+    look: Style
+
+    @classmethod
+    def through(
+        cls,
+        rows: list[Risk],
+        x: Sequence[float],
+        in_fit: Sequence[bool],
+        series: RiskSeries,
+        term: Rate | None,
+        name: str,
+        look: Style,
+    ) -> Line:
+        numbers = [(row.risk, row.se, row.rate, row.lower_bound) for row in rows]
+        risk, se, rate, bound = np.array(numbers, dtype=float).reshape(-1, 4).T
+        places, fitted = np.array(x, dtype=float), np.array(in_fit, dtype=bool)
+        return cls(series, rows, term, places, risk, se, rate, bound, fitted, name, look)
 
     @property
     def computed(self) -> NDArray[np.bool_]:
@@ -60,23 +82,32 @@ class Line:
 
 @dataclass
 class Panel:
-    setting: Values
-    loss: str
-    along: str
+    """Its texts are written for matplotlib."""
+
     lines: list[Line]
+    along: str  # The formula on the x axis, if it is numeric.
+    x_label: str
+    y_label: str
+    title: str = ""
+    side: str = ""  # Names its row.
     categories: list[str] = field(default_factory=list)  # The ticks, where x is no number.
-    held: dict[str, float] = field(default_factory=dict)  # The other terms of a joint fit.
+    is_moved: bool = False  # Whether the other terms of a joint fit are held fixed.
+    is_logarithmic: bool = False
+    has_ratio: bool = False
+    moving: str = ""  # The variable behind `along`, if that is a formula of one.
 
-    @cached_property
-    def is_logarithmic(self) -> bool:
-        has_rate = any(line.series.rate for line in self.lines)
-        if not has_rate and any(line.series.is_linear for line in self.lines):
-            return False
-        return suit_logarithms([line.risk for line in self.lines], has_rate)
 
-    @property
-    def has_ratio(self) -> bool:
-        return self.is_logarithmic and any(line.series.rate for line in self.lines)
+def scale_is_logarithmic(lines: Sequence[Line], keys: Values) -> bool:
+    if "scale" in keys:
+        return keys["scale"] == "log" and any((line.risk > 0).any() for line in lines)
+    has_rate = any(line.series.rate for line in lines)
+    if not has_rate and any(line.series.is_linear for line in lines):
+        return False
+    return suit_logarithms([line.risk for line in lines], has_rate)
+
+
+def hold_shares(lines: Sequence[Line]) -> bool:
+    return are_shares(row for line in lines if not line.series.is_curve for row in line.rows)
 
 
 def suit_logarithms(series: Sequence[Array | list[float | None]], has_rate: bool) -> bool:
@@ -92,17 +123,21 @@ def suit_logarithms(series: Sequence[Array | list[float | None]], has_rate: bool
     return bool(risks.max() / 5 > risks.min() > 0 and not could_be_shares)
 
 
-def panels_of(results: RunRecords) -> tuple[list[Panel], list[str]]:
+def has_slopes(results: RunRecords, series: RiskSeries) -> bool:
+    terms = [results.rates[index] for index in series.terms]
+    is_sloped = not series.is_linear and any(term.slope is not None for term in terms)
+    return bool(series.rate) or is_sloped
+
+
+def panels_of(results: RunRecords, keys: Values) -> tuple[list[Panel], list[str]]:
     """Return the panels, and a sentence for each way in which they show less than all."""
-    if all(len(series.rows) == 1 and not series.rate for series in results.series):
-        # `along` stands still, so another variable makes a better axis.
-        points = [
-            replace(series, setting=results.risks[series.rows[0]].point, along={}, terms=[])
-            for series in results.series
-        ]
-        results = replace(results, series=points)
-    sloped = [_against_a_variable(results, each) for each in results.series if each.along]
-    groups = _groups(sloped) + _groups(_along_a_variable(results))
+    groups = _groups([_against_a_variable(results, s) for s in results.series])
+    losses, left_out = list(dict.fromkeys(group[0].loss for group in groups)), []
+    groups.sort(key=lambda group: losses.index(group[0].loss))
+    if len(groups) > _MOST_MIXED_PANELS:
+        sloped = {series.loss for series in results.series if has_slopes(results, series)}
+        groups = [group for group in groups if group[0].loss in {*sloped, ""}]
+        left_out = [layout.label(loss) for loss in losses if loss and loss not in sloped]
     wanted = [(group, term) for group in groups for term in group[0].along]
     if len(wanted) > MOST_PANELS:  # Those with an unexpected verdict are the last to be cut.
         surprising = [
@@ -112,14 +147,23 @@ def panels_of(results: RunRecords) -> tuple[list[Panel], list[str]]:
         shown = [wanted[index] for index in sorted(list(ranked)[:MOST_PANELS])]
     else:
         shown = wanted
-    panels = [_panel(results, group, term) for group, term in shown]
-    lines = max((len(group) for group, _ in shown), default=0)
+    kept = [(leading_series(group, MOST_LINES), term) for group, term in shown]
+    looks = layout.looks(results, (series.estimator for group, _ in kept for series in group))
+    panels = [_panel(results, group, term, looks, keys) for group, term in kept]
+    short, with_loss = short_values(results), has_several_losses(results)
+    for panel, (group, term) in zip(panels, kept, strict=True):
+        own = {"loss": group[0].loss * (with_loss and panel.has_ratio)} | group[0].setting
+        held = f"at {layout.setting_label(_rounded(_middles(group[0], term)))}" * panel.is_moved
+        panel.title = ", ".join(filter(None, [layout.setting_label(own, short), held]))
+    lines = max(len(group) for group, _ in shown)
     cuts = cut(len(shown), len(wanted), "panels") + cut(MOST_LINES, lines, "series of a panel")
-    for panel, (group, _) in zip(panels, shown, strict=True):
-        most = MOST_CATEGORIES if panel.categories else MOST_POINTS
-        if any(len(series.rows) > most for series in group):
-            cuts.append(f"At most {most} points of a series are shown.")
-    return panels, list(dict.fromkeys(cuts))
+    cuts += [f"Not shown here: {', '.join(left_out)}."] * bool(left_out)
+    points = max(len(series.rows) for group, _ in kept for series in group)
+    return panels, cuts + cut(MOST_POINTS, points, "points of a series")
+
+
+def _rounded(values: dict[str, float]) -> Values:
+    return {term: float(f"{value:.3g}") if value % 1 else value for term, value in values.items()}
 
 
 def _against_a_variable(results: RunRecords, series: RiskSeries) -> RiskSeries:
@@ -131,28 +175,6 @@ def _against_a_variable(results: RunRecords, series: RiskSeries) -> RiskSeries:
     points = [results.risks[row].point for row in series.rows]
     values = [point.get(name, math.exp(min(x, 709))) for point, x in zip(points, logs, strict=True)]
     return replace(series, along={name: values}) if all(map(is_number, values)) else series
-
-
-def _along_a_variable(results: RunRecords) -> list[RiskSeries]:
-    """Join the risks that have no `along` term into series, along the first variable that moves."""
-    single = [series for series in results.series if not series.along]
-    moving = [name for name in results.variables if len({s.setting[name] for s in single}) > 1]
-    numeric = [n for n in moving if all(is_number(s.setting[n]) for s in single)]
-    name = next(iter(numeric + moving), "")
-    members = grouped(
-        ((tuple(p for p in s.setting.items() if p[0] != name), s.estimator, s.loss), s)
-        for s in single
-    )
-    return [
-        replace(
-            group[0],
-            setting=dict(setting),
-            rows=[row for series in group for row in series.rows],
-            along={name: [s.setting[name] if name else s.estimator for s in group for _ in s.rows]},
-            in_fit=[True for series in group for _ in series.rows],
-        )
-        for (setting, _, _), group in members.items()
-    ]
 
 
 def _groups(series: Sequence[RiskSeries]) -> list[list[RiskSeries]]:
@@ -169,45 +191,85 @@ def _groups(series: Sequence[RiskSeries]) -> list[list[RiskSeries]]:
     return list(groups.values())
 
 
-def _panel(results: RunRecords, group: list[RiskSeries], term: str) -> Panel:
-    group = leading_series(group, MOST_LINES)
-    first, values = group[0], [value for series in group for value in series.along[term]]
-    is_text = not all(map(is_number, values))
-    categories = list(dict.fromkeys(map(show, values)))[:MOST_CATEGORIES] if is_text else []
-    held = {name: sorted(x)[len(x) // 2] for name, x in first.along.items() if name != term}
-    lines = [_line(results, series, term, categories, held) for series in group]
-    return Panel(first.setting, first.loss, term, [n for n in lines if n.rows], categories, held)
+def _panel(
+    results: RunRecords, group: list[RiskSeries], term: str, looks: dict[str, Style], keys: Values
+) -> Panel:
+    held = _middles(group[0], term)
+    is_moved = bool(held) and all(_is_a_plane(results, series) for series in group)
+    lines = []
+    for series in group:
+        look = looks[series.estimator] | (layout.CURVE if series.is_curve else {})
+        order = spread(np.argsort(series.along[term], kind="stable").tolist(), MOST_POINTS)
+        if is_moved:
+            lines.append(_moved(results, _line(results, series, term, order, look), order, held))
+        else:  # Each line keeps the other terms at one value.
+            parts = grouped((tuple(series.along[name][i] for name in held), i) for i in order)
+            lines += [_line(results, series, term, part, look) for part in parts.values()]
+    is_logarithmic = scale_is_logarithmic(lines, keys)
+    is_judged = is_logarithmic and any(series.rate for series in group)
+    pairs = [(line.series, row) for line in lines for row in line.rows]
+    moving = [name for name in results.variables if name not in group[0].setting]
+    return Panel(
+        lines,
+        term,
+        layout.formula(term),
+        layout.label(measure_name(pairs, "risk" if is_judged and keys.get("ratio", True) else "")),
+        is_moved=is_moved,
+        is_logarithmic=is_logarithmic,
+        has_ratio=is_judged and keys.get("ratio", True),
+        moving=moving[0]
+        if is_judged and not held and len(moving) == 1 and moving != [term]
+        else "",
+    )
+
+
+def _middles(series: RiskSeries, term: str) -> dict[str, float]:
+    return {name: sorted(x)[len(x) // 2] for name, x in series.along.items() if name != term}
+
+
+def _is_a_plane(results: RunRecords, series: RiskSeries) -> bool:
+    """Whether the rate is a product of powers of the terms. A sum has no one slope to move by."""
+    if series.is_sum or not series.terms:
+        return False
+    rates = np.log([results.risks[row].rate or 1.0 for row in series.rows])
+    terms = np.column_stack([np.ones(len(rates)), *map(np.log, series.along.values())])
+    return bool(abs(terms @ np.linalg.lstsq(terms, rates)[0] - rates).max() < _FLAT)
+
+
+def fit_along(results: RunRecords, series: RiskSeries, term: str) -> Rate | None:
+    fits = {results.rates[index].along: results.rates[index] for index in series.terms}
+    return fits.get(term) or next(iter(fits.values()), None)
 
 
 def _line(
-    results: RunRecords,
-    series: RiskSeries,
-    term: str,
-    categories: list[str],
-    held: dict[str, float],
+    results: RunRecords, series: RiskSeries, term: str, order: list[int], look: Style
 ) -> Line:
-    places = dict(enumerate(series.along[term]))
-    if categories:
-        places = {i: categories.index(show(x)) for i, x in places.items() if show(x) in categories}
-    order = spread(sorted(places, key=places.__getitem__), MOST_POINTS)
-    rows = [results.risks[series.rows[index]] for index in order]
-    fits = {results.rates[index].along: results.rates[index] for index in series.terms}
-    numbers = [(row.risk, row.se, row.rate, row.lower_bound) for row in rows]
-    risk, se, rate, bound = np.array(numbers, dtype=float).reshape(-1, 4).T
-    # A joint fit is shown a term at a time: each point is moved along the fitted plane until the
-    # other terms have their middle values. The slope in the panel is then the term's own.
-    moved = np.zeros(len(order))
+    return Line.through(
+        [results.risks[series.rows[index]] for index in order],
+        [series.along[term][index] for index in order],
+        [series.in_fit[index] for index in order],
+        series,
+        fit_along(results, series, term),
+        layout.label(series.estimator),
+        look,
+    )
+
+
+def _moved(results: RunRecords, line: Line, order: list[int], held: dict[str, float]) -> Line:
+    """Move each point along the fitted plane until the other terms have their middle values.
+
+    The slope in the panel is then the term's own.
+    """
+    distances = np.zeros(len(order))
     for name, middle in held.items():
-        step = middle / np.array(series.along[name], dtype=float)[order]
-        moved += abs(np.log(step))
-        theory = step ** (fits[name].theory or 0.0)
-        slope = fits[name].slope
-        fitted = theory if slope is None else step**slope
-        risk, se, rate, bound = risk * fitted, se * fitted, rate * theory, bound * theory
-    x = np.array([places[index] for index in order], dtype=float)
-    if held:  # A bound need not lie in a plane, so each x keeps the one that was moved least.
-        bound[[distance > moved[x == at].min() for at, distance in zip(x, moved, strict=True)]] = (
-            np.nan
-        )
-    fit = fits.get(term) or next(iter(fits.values()), None)
-    return Line(series, rows, fit, x, risk, se, rate, bound, np.array(series.in_fit)[order])
+        fit = fit_along(results, line.series, name)
+        assert fit
+        step = middle / np.array(line.series.along[name], dtype=float)[order]
+        distances += abs(np.log(step))
+        theory = step ** (fit.theory or 0.0)
+        fitted = theory if fit.slope is None else step**fit.slope
+        line.risk, line.se = line.risk * fitted, line.se * fitted
+        line.rate, line.bound = line.rate * theory, line.bound * theory
+    # A bound need not lie in a plane, so each x keeps the one that was moved least.
+    line.bound[distances > [distances[line.x == at].min() for at in line.x]] = np.nan
+    return line

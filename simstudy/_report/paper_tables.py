@@ -3,54 +3,56 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Iterable, Iterator
 from functools import partial
 
-from simstudy._core.records import RunRecords
+from simstudy._core.records import RunRecords, Values
 from simstudy._report import tables
 from simstudy._report.latex_labels import FALLBACK_MACRO, latex_label
+from simstudy._report.paging import LARGEST_ERROR, Heading, PaperTable, TypeSize, paged
+from simstudy._report.results_table import MOST_ROWS, results_table
 from simstudy._report.rounding import Number
-from simstudy._report.tables import MathText, Numeric, Table, TableCell
+from simstudy._report.tables import MathText, Numeric
 from simstudy._report.typeset import formula_tex, typeset
 
-_MOST_ROWS = 400
-_PAGE_ROWS, _PAGE_COLUMNS = 44, 92  # What 16 by 20 cm hold in \small type, in characters.
-_TIGHT_COLUMNS = 122  # The same in \footnotesize, with half the space between columns.
 
+def paper_files(results: RunRecords, keys: Values | None = None) -> dict[str, str]:
+    """Return the text of `risks` and `rates`, each as `.md` and `.tex`.
 
-def paper_files(results: RunRecords) -> dict[str, str]:
-    """Return the text of `risks` and `rates`, each as `.md` and `.tex`."""
-    slopes = tables.slope_table(results, _MOST_ROWS)
-    if slopes and slopes.header[-1] == "expected":  # That is the config's business, not a reader's.
-        slopes = slopes.part(range(len(slopes.header) - 1))
-    groups = {"risks": tables.risk_tables(results, _MOST_ROWS), "rates": [slopes] if slopes else []}
-    files = {}
-    for name, group in groups.items():
-        if group:
-            files[f"{name}.md"] = "\n".join(map(as_markdown, group))
-            body = "\n".join(map(as_latex, group))
-            macro = f"{FALLBACK_MACRO}\n" * (r"\CharOr" in body)
-            files[f"{name}.tex"] = (
-                f"% Needs \\usepackage{{booktabs, amsmath, amssymb}}.\n{macro}{body}"
-            )
+    `keys` takes the place of the config's `table`.
+    """
+    found = {"risks": results_table(results, results.table if keys is None else keys)}
+    if slopes := tables.slope_table(results, MOST_ROWS):
+        # What was expected is the config's business, not a reader's.
+        columns = len(slopes.header) - (slopes.header[-1] == "expected")
+        found["rates"] = PaperTable.of(slopes.part(range(columns)))
+    files: dict[str, str] = {}
+    for name, table in found.items():
+        files |= {f"{name}.md": as_markdown(table), f"{name}.tex": as_latex(table)}
     return files
 
 
-def _lines(table: Table, write: Callable[[TableCell], str], gap: str) -> list[str]:
-    rows: list[list[TableCell]] = [[*table.header], *table.rows]
-    return [gap.join(map(write, row)) for row in rows]
+def _is_numeric(table: PaperTable, column: int) -> bool:
+    return any(isinstance(row[column], Number | Numeric) for row in table.rows)
 
 
-def as_markdown(table: Table) -> str:
-    header, *rows = _lines(table, _markdown, " | ")
-    rule = " | ".join("--:" if table.is_numeric(i) else ":--" for i in range(len(table.header)))
-    body = "\n".join(f"| {line} |" for line in [header, rule, *rows])
+def as_markdown(table: PaperTable) -> str:
+    """Markdown has one row of headings."""
+    lines = [[": ".join(map(_markdown, own)) for own in table.headings]]
+    lines.append(["--:" if _is_numeric(table, i) else ":--" for i in range(len(table.headings))])
+    lines += [list(map(_markdown, row)) for row in table.rows]
+    if table.largest_errors:
+        keys = [LARGEST_ERROR, *[""] * table.keys][: table.keys]
+        lines.append([*keys, *map(_markdown, table.largest_errors)])
+    body = "\n".join(f"| {' | '.join(line)} |" for line in lines)
     return (
         "\n\n".join([f"**{_markdown(table.caption)}**", body, *map(_markdown, table.notes)]) + "\n"
     )
 
 
-def _markdown(cell: TableCell) -> str:
+def _markdown(cell: Heading) -> str:
+    if isinstance(cell, tuple):
+        return " = ".join(map(_markdown, cell))
     # An underscore inside a word is no markup.
     escape = partial(re.sub, r"[\\`*\[\]<>|$~&]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>")
     if isinstance(cell, Numeric):
@@ -64,49 +66,66 @@ def _bracketless(tex: str) -> str:
     return re.sub(r"\\\||[|<>]|\]\(", lambda found: names[found[0]], tex).strip()
 
 
-def as_latex(table: Table) -> str:
-    """A table too wide or too long for a page becomes several, unless smaller type saves it."""
-    columns = zip(table.header, *table.rows, strict=True)
-    widths = [
-        max(len(str(cell)) + 3 * bool(getattr(cell, "power", 0)) for cell in c) for c in columns
-    ]
-    blocks = table.blocks(widths, _PAGE_COLUMNS)
-    if is_tight := len(table.blocks(widths, _TIGHT_COLUMNS)) == 1 < len(blocks):
-        blocks = [list(range(len(widths)))]
-    parts = [
-        table.part(block, slice(start, start + _PAGE_ROWS))
-        for block in blocks
-        for start in range(0, len(table.rows), _PAGE_ROWS)
-    ]
-    for part in parts[1:]:
-        part.caption += " (continued)"
-    return "\n".join(_float(part, is_tight) for part in parts)
+def as_latex(table: PaperTable) -> str:
+    parts, size = paged(table)
+    body = "\n".join(_float(part, size) for part in parts)
+    macro = f"{FALLBACK_MACRO}\n" * (r"\CharOr" in body)
+    return f"% Needs \\usepackage{{booktabs, amsmath, amssymb}}.\n{macro}{body}"
 
 
-def _float(table: Table, is_tight: bool) -> str:
-    header, *rows = (rf"{line} \\" for line in _lines(table, _latex, " & "))
-    columns = "".join("r" if table.is_numeric(i) else "l" for i in range(len(table.header)))
-    notes = [rf"\par\smallskip{{\footnotesize {_latex(note)}}}" for note in table.notes]
+def _float(table: PaperTable, size: TypeSize) -> str:
+    columns = "".join("r" if _is_numeric(table, i) else "l" for i in range(len(table.headings)))
     lines = [
         r"\begin{table}",
-        r"\centering" + (r"\footnotesize\setlength{\tabcolsep}{3pt}" if is_tight else r"\small"),
+        rf"\centering\{size.command}\setlength{{\tabcolsep}}{{{size.gap}pt}}",
         rf"\caption{{{_latex(table.caption)}}}",
         rf"\begin{{tabular}}{{{columns}}}",
-        *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
+        *(r"\toprule", *_headings(table), r"\midrule", *_body(table), r"\bottomrule"),
         r"\end{tabular}",
-        *notes,
+        *(rf"\par\smallskip{{\footnotesize {_latex(note)}}}" for note in table.notes),
         r"\end{table}",
     ]
     return "\n".join(lines) + "\n"
 
 
-def _latex(cell: TableCell) -> str:
+def _line(cells: Iterable[str]) -> str:
+    return " & ".join(cells) + r" \\"
+
+
+def _headings(table: PaperTable) -> Iterator[str]:
+    for level in range(table.depth - 1):
+        runs = table.spans(level)
+        spans = (
+            rf"\multicolumn{{{len(run)}}}{{c}}{{{_latex(table.headings[run[0]][level])}}}"
+            for run in runs
+        )
+        yield _line([*[""] * table.keys, *spans])
+        yield " ".join(rf"\cmidrule(lr){{{run[0] + 1}-{run[-1] + 1}}}" for run in runs)
+    yield _line(_latex(own[-1]) for own in table.headings)
+
+
+def _body(table: PaperTable) -> Iterator[str]:
+    """The value that a block of rows shares stands in its first row."""
+    for index, row in enumerate(table.rows):
+        if index in table.breaks:
+            yield r"\addlinespace"
+        repeats = bool(table.breaks) and index > 0 and index not in table.breaks
+        yield _line(map(_latex, ["", *row[1:]] if repeats else row))
+    if table.largest_errors:
+        name = [rf"\multicolumn{{{table.keys}}}{{l}}{{{LARGEST_ERROR}}}"] * bool(table.keys)
+        yield from (r"\midrule", _line([*name, *map(_latex, table.largest_errors)]))
+
+
+def _latex(cell: Heading) -> str:
+    if isinstance(cell, tuple):
+        return " = ".join(map(_latex, cell))
     if isinstance(cell, Number):
         text = rf"{cell.digits} \pm {cell.error}" if cell.error else cell.digits
         if cell.power:
             factor = rf"({text}) \cdot " if cell.error else "" if text == "1" else rf"{text} \cdot "
             text = f"{factor}10^{{{cell.power}}}"
-        return f"${text}$" + f"\\rlap{{{cell.mark}}}" * bool(cell.mark)
+        mark = cell.mark.replace("†", r"$^\dagger$")
+        return f"${text}$" + f"\\rlap{{{mark}}}" * bool(mark)
     if isinstance(cell, Numeric):
         return f"${cell}$"
     if isinstance(cell, MathText) and (tex := formula_tex(cell)):

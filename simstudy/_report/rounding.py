@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import statistics
+from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Context, Decimal
 
 _MOST_DIGITS = 10
 _CONTEXT = Context(prec=28)  # The user may have changed the global one.
 _PLAIN_POWERS = range(-2, 5)
+_MOST_DECIMALS, _MOST_FIGURES = 5, 7  # In a column without powers of ten.
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,53 @@ def rounded(value: float, se: float | None = None, *, mark: str = "") -> Number:
         return f"{_CONTEXT.scaleb(digits, -power):z.{power - last}f}"
 
     return Number(written(value), written(error) if error else "", power, mark)
+
+
+@dataclass(frozen=True)
+class NumberFormat:
+    """How a column writes its numbers: to so many decimals, perhaps times powers of ten."""
+
+    places: int
+    has_powers: bool = False
+
+    @classmethod
+    def suiting(
+        cls, numbers: Sequence[tuple[float, float | None]], digits: int | None = None
+    ) -> NumberFormat:
+        """Show the first digit of each error, and three digits of a number that has none.
+
+        >>> print(NumberFormat.suiting([(0.95, 0.0069), (0.5, 0.016)]).write(0.5, 0.016))
+        0.500 ± 0.016
+        """
+        if not (sizes := [max(abs(value), se or 0) for value, se in numbers if value or se]):
+            return cls(digits or 0)
+        noisy = [(value, se) for value, se in numbers if se and se > abs(value) / 10**_MOST_DIGITS]
+        lasts = [_leading_power(se, 1) for _, se in noisy]
+        lasts += [_leading_power(value, 3) - 2 for value, se in numbers if value and not se]
+        typical = _leading_power(statistics.median(sizes), 3)
+        places, first = (
+            max(0, 1 - typical, -min(lasts, default=typical - 2)),
+            _leading_power(max(sizes), 3),
+        )
+        if digits is not None and digits + typical >= -1 and first < _MOST_FIGURES:
+            return cls(digits)
+        if places <= _MOST_DECIMALS and first + places < _MOST_FIGURES:
+            return cls(places if digits is None else digits)
+        needed = (_leading_power(max(abs(v), se), 3) - _leading_power(se, 1) for v, se in noisy)
+        return cls(max(1, min(4, max(needed, default=2))) if digits is None else digits, True)
+
+    def write(self, value: float, se: float | None = None) -> Number:
+        size = max(abs(value), se or 0)
+        power = _leading_power(size, self.places + 1) if self.has_powers and size else 0
+
+        def written(number: float) -> str:
+            scaled = _CONTEXT.scaleb(Decimal.from_float(number), -power)
+            return f"{float(scaled):z.{self.places}f}"
+
+        return Number(written(value), written(se) if se else "", power)
+
+    def write_error(self, se: float) -> Number:
+        return NumberFormat(1, True).write(se) if self.has_powers else self.write(se)
 
 
 def decimals(se: float | None) -> int:

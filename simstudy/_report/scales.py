@@ -22,19 +22,32 @@ from simstudy._report.panels import Array
 _LARGEST_POWER = 307.0
 
 
-def set_x_scale(axes: Axes, x: Array, *, logarithmic: bool | None = None) -> None:
+def set_x_scale(
+    axes: Axes, x: Array, *, logarithmic: bool | None = None, inches: float = 2.5
+) -> None:
     """Choose the scale that spaces the values evenly, unless one is asked for and possible."""
-    if x.min() > 0 and (_suits_log_scale(x) if logarithmic is None else logarithmic):
+    if x.min() > 0 and (suits_log_scale(x) if logarithmic is None else logarithmic):
         axes.set_xlim(_log_limits(x))
         axes.set_xscale("log")
-        _tick_logarithmically(axes.xaxis, 7)
+    elif np.ptp(x):
+        axes.set_xlim(x.min() - 0.07 * np.ptp(x), x.max() + 0.07 * np.ptp(x))
+    tick_values(axes.xaxis, x, inches)
+
+
+def tick_values(axis: Axis, x: Array, inches: float) -> None:
+    """Mark the values themselves if they are few and short, and else round numbers."""
+    is_logarithmic, values = axis.get_scale() == "log", np.unique(x)
+    most = min(7, max(3, int(inches * 3)))
+    if is_logarithmic:
+        tick_logarithmically(axis, most)
     else:
-        axes.locator_params(axis="x", nbins=5)
-    if len(values := np.unique(x)) <= 5 and all(len(f"{v:.10g}") <= 5 for v in values):
-        places = np.log(values) if axes.get_xscale() == "log" else values
-        if len(values) == 1 or np.diff(places).min() > np.ptp(places) / 7:
-            axes.set_xticks(values, [f"{value:g}".replace("-", "−") for value in values])
-            axes.set_xticks([], minor=True)
+        axis.set_major_locator(MaxNLocator(min(most, 5), steps=[1, 2, 2.5, 5, 10]))
+    if len(values) <= 6 and (longest := max(len(f"{v:.10g}") for v in values)) <= 5:
+        places = np.log(values) if is_logarithmic else values
+        room = 0.06 * (longest + 1.5) / inches
+        if len(values) == 1 or np.diff(places).min() > room * np.ptp(places):
+            axis.set_ticks(values, [f"{value:g}".replace("-", "−") for value in values])
+            axis.set_ticks([], minor=True)
 
 
 def set_signed_log_x_scale(axes: Axes, x: Array, nearest: float) -> None:
@@ -60,10 +73,10 @@ def set_log_axis(
     """Give y a log scale, with the limits of `_log_limits`."""
     axes.set_ylim(_log_limits(values, optional, reach, least))
     axes.set_yscale("log")
-    _tick_logarithmically(axes.yaxis, ticks)
+    tick_logarithmically(axes.yaxis, ticks)
 
 
-def _tick_logarithmically(axis: Axis, most: int) -> None:
+def tick_logarithmically(axis: Axis, most: int) -> None:
     """Mark powers of ten, or rounder numbers where the axis spans too few of them."""
     low, high = axis.get_view_interval()
     decades = math.log10(high) - math.log10(low)
@@ -109,7 +122,7 @@ def _logs(values: Array) -> Array:
     return np.log10(values[np.isfinite(values) & (values > 0)])
 
 
-def _suits_log_scale(x: Array) -> bool:
+def suits_log_scale(x: Array) -> bool:
     """Whether the values are spaced more evenly on a log scale than on a linear one."""
     x = np.unique(x[np.isfinite(x)])
     if len(x) < 2 or x[0] <= 0:

@@ -9,8 +9,10 @@ from matplotlib.figure import Figure
 from simstudy._core.records import Rate, RiskSeries, RunRecords, TuningTrend
 from simstudy._core.study import is_number
 from simstudy._report import layout
-from simstudy._report.layout import THEORY, PanelGrid, Slot, formula, handle, label, minus
-from simstudy._report.marks import Points, Style, draw_points, explained
+from simstudy._report.factors import short_values
+from simstudy._report.layout import THEORY, Style, formula, handle, label, minus
+from simstudy._report.marks import Points, draw_points, explained
+from simstudy._report.panel_grid import PanelGrid, Slot
 from simstudy._report.panels import MOST_LINES, MOST_POINTS, suit_logarithms
 from simstudy._report.rounding import decimals
 from simstudy._report.scales import set_log_axis, set_x_scale
@@ -51,14 +53,14 @@ def draw_slopes(results: RunRecords) -> Figure | None:
     shown = spread(list(groups), _MOST_PANELS)
     lines = {key: grouped((pair[0].estimator, pair) for pair in groups[key]) for key in shown}
     drawn = {key: list(each.items())[:MOST_LINES] for key, each in lines.items()}
-    with layout.styled():
+    with layout.styled(results.figure):
         looks = layout.looks(results, [label for each in drawn.values() for label, _ in each])
         page, notes = PanelGrid(len(shown)), set()
         for cell, ((setting, loss, along), members) in zip(page.cells, drawn.items(), strict=True):
             notes |= _fill_slopes(cell, name, dict(members), looks)
-            title = [label(loss) * has_several_losses(results), layout.setting_label(dict(setting))]
+            own = {"loss": loss * has_several_losses(results), **dict(setting)}
             cell.axes[0].set(xlabel=formula(name), ylabel=f"slope along {formula(along)}")
-            cell.axes[0].set_title(", ".join(filter(None, title)), y=1)
+            cell.axes[0].set_title(layout.setting_label(own, short_values(results)))
         most = max(map(len, lines.values()))
         cuts = cut(len(shown), len(groups), "panels") + cut(MOST_LINES, most, "series")
         return page.finish(explained(notes) + cuts + cut(MOST_POINTS, len(values), "settings"))
@@ -79,7 +81,8 @@ def _fill_slopes(
         numbers = [(series.setting[name], term.slope, term.slope_se) for series, term in pairs]
         x, slopes, errors = np.array(numbers, dtype=float).T
         computed = np.array([term.evidence == "exact" for _, term in pairs])
-        points.append(Points(looks[estimator], x, slopes, errors, computed, np.isfinite(x)))
+        look = looks[estimator] | (layout.CURVE if pairs[0][0].is_curve else {})
+        points.append(Points(look, x, slopes, errors, computed, np.isfinite(x)))
         cell.entries.append((points[-1].handle(), label(estimator)))
         for series, term in pairs:
             if term.theory is not None:
@@ -111,13 +114,13 @@ def draw_tunings(results: RunRecords) -> Figure | None:
     if not trends:
         return None
     shown = spread(trends, _MOST_PANELS)
-    with layout.styled():
+    with layout.styled(results.figure):
         looks = layout.looks(results, [results.series[each.series].estimator for each in shown])
         page, notes = PanelGrid(len(shown)), set()
         for cell, trend in zip(page.cells, shown, strict=True):
             series = results.series[trend.series]
             notes |= _fill_tuning(cell, trend, series, looks[series.estimator])
-            cell.axes[0].set_title(layout.series_label(series, has_several_losses(results)), y=1)
+            cell.axes[0].set_title(layout.series_label(results, series))
         return page.finish(explained(notes) + cut(len(shown), len(trends), "panels"))
 
 

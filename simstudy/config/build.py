@@ -6,10 +6,11 @@ import re
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from simstudy._core.errors import Place, StudyError, suggest
 from simstudy._core.study import Cell, Curve, DataFile, Point, Settle, Study, is_number
-from simstudy.config import blocks, keys, settle, solve
+from simstudy.config import blocks, keys, presentation, settle, solve
 from simstudy.config.blocks import Block, Role
 from simstudy.config.cells import CellMaker, Pair, Plan
 from simstudy.config.design import StudyDesign, point_of, refuse_columns
@@ -101,6 +102,7 @@ class _Builder:
         if not cells and not curves:
             raise self.root.error("`where` leaves nothing to run at any grid point.")
         reserve, open_axis = self._settle(plan, constants, only)
+        figure, table = self._presentation(plan)
         self.finder.take_fingerprints()
         return Study(
             name=name,
@@ -123,6 +125,23 @@ class _Builder:
             settle=reserve,
             open_axis=open_axis,
             solved=self.names.solved,
+            figure=figure,
+            table=table,
+        )
+
+    def _presentation(self, plan: Plan) -> tuple[dict[str, Any], dict[str, Any]]:
+        if "figure" not in self.top and "table" not in self.top:
+            return {}, {}
+        points = (point_of(s, self.variables) for own in self.design.scopes.values() for s in own)
+        labels = [(pair.estimator, pair.label) for pair in plan.pairs]
+        labels += [(label, "") for label in self.curves]
+        levels = presentation.levels_of(self.variables, points, labels)
+        figure, table = (
+            self.top.get(key, Node({}, self.root.place)) for key in ("figure", "table")
+        )
+        return (
+            presentation.read_figure(figure, levels, self.names.folder),
+            presentation.read_table(table, levels),
         )
 
     def _bound(

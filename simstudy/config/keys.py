@@ -51,6 +51,8 @@ STUDY: Keys = {
     "losses": _key("Several losses, by label.", "labelled"),
     "curves": _key("Numbers to table, draw and judge beside the risks, by label.", "labelled"),
     "settle": _key("Spends replicates where they decide a verdict, and stops.", "settle"),
+    "figure": _key("The layout and look of the figures. It changes no result.", "figure"),
+    "table": _key("The layout of the table for a paper. It changes no result.", "table"),
     **OVERRIDE,
 }
 BLOCK: Keys = {
@@ -101,3 +103,29 @@ BOUND: Keys = {
     "at_least": _key("The risk is of this order or more. A list is a sum.", "formulas"),
 }
 SETTLE: Keys = {"up_to": _key("How far the axis behind `along` may be extended.", "formula")}
+_AT = _key("Shows only these values of these variables.", "chosen")
+FIGURE: Keys = {
+    "x": _key("The variable along the x axis.", "text"),
+    "lines": _key("The variables with a line for each value. The first sets the colour.", "names"),
+    "rows": _key("The variables with a row of panels for each value.", "names"),
+    "columns": _key("The variables with a column of panels for each value.", "names"),
+    "map": _key("The x and y of a heat map.", "names"),
+    "contour": _key("The levels to trace on a map.", "formulas"),
+    "loops": _key("The variables of a nested loop plot, the outermost first.", "names"),
+    "at": _AT,
+    "scale": _key("The scale of the risks: log or linear.", "scale"),
+    "ratio": _key("Whether risk / rate is drawn under each panel.", "formula"),
+    "notes": _key("Whether notes under the figure explain its marks.", "formula"),
+    "width": _key("In inches, or with a unit, as in 8.5cm or 246pt.", "text"),
+    "style": _key("A matplotlib style: a name, a file or settings, or a list of them.", "style"),
+}
+TABLE: Keys = {
+    "rows": _key("The variables down the table, the outermost first.", "names"),
+    "columns": _key("The variables across the table, the outermost first.", "names"),
+    "at": _AT,
+    "digits": _key("The decimal places. By default they follow the errors.", "formula"),
+    "errors": _key("Each standard error, the largest of each column, or none.", "errors"),
+    "mark": _key("Where a test's null hypothesis holds, or false to mark nothing.", "mark"),
+}
+TABLE_PLACES = ("rows", "columns")
+TABLE_ERRORS = ("each", "largest", "none")

@@ -92,6 +92,13 @@ def _shapes() -> dict[str, Shape]:
                 _record(keys.BOUND) | {"minProperties": 1, "maxProperties": 1},
             ]
         },
+        "names": {"anyOf": [text, {"type": "array", "items": text}]},
+        "chosen": _table(_ref("formulas")),
+        "style": _one_or_list({"type": ["string", "object"]}),
+        "errors": {"enum": keys.TABLE_ERRORS},
+        "mark": {"anyOf": [{"type": "boolean"}, _ref("chosen")]},
+        "figure": _record(keys.FIGURE),
+        "table": _record(keys.TABLE),
         "settle": {"anyOf": [scalar, _record(keys.SETTLE)]},
         "constant": {"anyOf": [scalar, _record(keys.CONSTANT, "value")]},
         "summary": {"anyOf": [{"enum": keys.SUMMARIES}, _record(keys.QUANTILE, "quantile")]},

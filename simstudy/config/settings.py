@@ -102,7 +102,9 @@ class Settings:
         in_fit = scope.holds(self.nodes.get("fit"))
         if (claim := self._claim) is None:
             expected = self._expected(scope) if self.has_claim else "any"
-            return Theory(along, setting, in_fit, expect=expected)
+            return Theory(
+                along, setting, in_fit, expect=expected, wants_slope="along" in self.nodes
+            )
         rivals = self._listed("rivals")
         terms = {text: scope.positive(term) for text, term in claim.terms.items()}
         return Theory(
@@ -183,7 +185,7 @@ class Settings:
             level = scope.number(node.value["quantile"])
             if not 0 < level < 1:
                 raise node.value["quantile"].error("the level must lie between 0 and 1.")
-            return Summary("quantile", level, default.law)
+            return Summary("quantile", level, default.law, node.value["quantile"].text())
         if (word := node.text()) not in keys.SUMMARIES:
             raise node.error(f"unknown summary {word!r}.{suggest(word, keys.SUMMARIES)}")
         if word == "distance" and not default.law:

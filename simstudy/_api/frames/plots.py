@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from functools import partial
-from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,10 +10,11 @@ from simstudy import measures
 from simstudy._api.frames.columns import Columns, as_pandas, listed, numbers, require
 from simstudy._api.frames.replicates import baselines_of, columns_of, replicates_of, require_fields
 from simstudy._core.errors import StudyError
-from simstudy._core.study import show
 from simstudy._report import layout
-from simstudy._report.layout import COLOURS, GREY, PanelGrid, Slot, handle
-from simstudy._report.wording import spread
+from simstudy._report.layout import COLOURS, GREY, handle
+from simstudy._report.loop_figure import draw_key, draw_steps
+from simstudy._report.panel_grid import PanelGrid, Slot
+from simstudy._report.wording import counted, spread
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -27,12 +25,6 @@ if TYPE_CHECKING:
 _MOST_PANELS = 24
 _MOST_INTERVALS = 1000
 _MOST_DOTS = 2000
-
-
-def shown_in_notebooks(figure: Figure) -> Figure:
-    """IPython draws a figure by itself only once pyplot has been used."""
-    vars(figure)["_repr_png_"] = partial(layout.as_bytes, figure, "png")
-    return figure
 
 
 def zip_plot(
@@ -55,11 +47,13 @@ def zip_plot(
     found = [each for each in replicates_of(table, truth, by, roles) if each.has_interval]
     if not 0 < len(found) <= _MOST_PANELS:
         cause = f"a zip plot takes 1 to {_MOST_PANELS} sets of intervals, not {len(found)}."
+        cause += " Choose some of the settings." * bool(found)
         raise StudyError("table", cause)
     with layout.styled():
-        page = PanelGrid(len(found))
+        methods = len({repr(each.estimator) for each in found})
+        page, strays = PanelGrid(len(found), columns=methods if 1 < methods <= 4 else 0), 0
         for axes, each in zip(page.figure.axes, found, strict=True):
-            axes.set_title(layout.setting_label(each.setting))
+            axes.set_title(_title(each.setting))
             if each.is_dead:
                 _mark_as_failed(axes, f"{each.tried - len(each.truth):,} of {each.tried:,} failed")
                 continue
@@ -70,13 +64,43 @@ def zip_plot(
             ranks = np.unique(np.linspace(0, len(order) - 1, _MOST_INTERVALS).round().astype(int))
             shown, heights = order[ranks], 100 * (ranks + 1) / len(order)
             colours = np.where(misses[shown], COLOURS[1], COLOURS[5]).tolist()
-            axes.hlines(heights, low[shown], high[shown], colors=colours, linewidth=0.6)
+            left, right = _view(np.concatenate([low, high]), 0)
+            strays += int(((low < left) | (high > right)).sum())
+            starts, stops = (np.clip(end[shown], left, right) for end in (low, high))
+            axes.hlines(heights, starts, stops, colors=colours, linewidth=0.6)
+            axes.set_xlim(left, right)
             axes.axvline(0, color="black", linewidth=0.8)
             axes.axhline(100 * confidence, color="black", linewidth=0.8, linestyle="--")
             axes.set_xlabel(f"interval − truth; coverage {coverage:.3f} ± {error:.3f}")
             axes.set_ylabel("centile")
         notes = ["Orange: misses the truth.", "Dashed: the nominal coverage."]
-        return shown_in_notebooks(page.finish(notes))
+        notes += [f"Cut at the edge: {counted(strays, 'interval')}."] * bool(strays)
+        return page.finish(notes)
+
+
+def _title(setting: dict[str, Any]) -> str:
+    rounded = {
+        k: float(f"{v:.4g}") if isinstance(v, float) and v % 1 else v for k, v in setting.items()
+    }
+    return layout.setting_label(rounded)
+
+
+def _is_near(values: NDArray[Any]) -> NDArray[np.bool_]:
+    """Whether each value lies within three times the span of the middle 80% from that middle."""
+    finite = np.isfinite(values)
+    if finite.sum() < 10:
+        return finite
+    low = np.quantile(values[finite], 0.1, method="higher")
+    high = np.quantile(values[finite], 0.9, method="lower")
+    reach = 3 * (high - low) or np.inf
+    return finite & (values >= low - reach) & (values <= high + reach)
+
+
+def _view(values: NDArray[Any], also: float) -> tuple[float, float]:
+    """Return limits that leave the outliers out."""
+    near = np.append(values[_is_near(values)], also)
+    margin = 0.05 * np.ptp(near) or 1.0
+    return near.min() - margin, near.max() + margin
 
 
 def _mark_as_failed(axes: Axes, text: str) -> None:
@@ -117,18 +141,20 @@ def agreement_plot(
     ]
     if not 0 < 3 * len(pairs) <= _MOST_PANELS:
         cause = f"an agreement plot takes 1 to {_MOST_PANELS // 3} pairs, not {len(pairs)}."
+        cause += " Choose some of the settings." * bool(pairs)
         raise StudyError("table", cause)
     with layout.styled():
-        page = PanelGrid(3 * len(pairs))
+        page, strays = PanelGrid(3 * len(pairs), columns=3), 0
         for row, (base, each) in enumerate(pairs):
             _, theirs, ours = np.intersect1d(base.ids, each.ids, return_indices=True)
             x, y = base.fields[field][theirs], each.fields[field][ours]
-            finite = np.isfinite(x) & np.isfinite(y)
+            near = _is_near(x) & _is_near(y)
+            strays += int((~near).sum())
             names = [layout.label(str(e.estimator)) for e in (base, each)]
             cells = page.cells[3 * row : 3 * row + 3]
-            cells[1].axes[0].set_title(layout.setting_label(each.scenario))
-            if finite.sum() > 1:
-                _draw_pair(cells, x[finite], y[finite], names, field)
+            cells[1].axes[0].set_title(_title(each.scenario))
+            if near.sum() > 1:
+                _draw_pair(cells, x[near], y[near], names, field)
                 continue
             for cell, text in zip(
                 cells, (" and ".join(names), "too few shared replicates", ""), strict=True
@@ -138,7 +164,8 @@ def agreement_plot(
         notes += [f"At most {_MOST_DOTS:,} dots are shown."] * any(
             e.tried > _MOST_DOTS for e in found
         )
-        return shown_in_notebooks(page.finish(notes))
+        notes += [f"Left out, of the lines too: {counted(strays, 'far outlier')}."] * bool(strays)
+        return page.finish(notes)
 
 
 def _needing(
@@ -193,25 +220,14 @@ def nested_loop_plot(
     codes = np.column_stack([code for code, _ in factors])
     settings, places = np.unique(codes, axis=0, return_inverse=True)
     with layout.styled():
-        page = PanelGrid(1, with_ratio=[0])
+        page = PanelGrid(1, with_ratio=[0], is_wide=True)
         [cell] = page.cells
-        above, below = cell.axes
-        for name, colour in zip(table[estimator].unique(), cycle(COLOURS)):
+        for name, look in layout.palette(table[estimator].unique()).items():
             own, heights = (table[estimator] == name).to_numpy(), np.full(len(settings), np.nan)
             heights[places.ravel()[own]] = numbers(table, value)[own]
-            above.stairs(heights, baseline=None, color=colour, linewidth=1.1)
-            cell.entries.append((handle(color=colour), layout.label(str(name))))
-        for depth, (name, (_, levels)) in enumerate(zip(by, factors, strict=True)):
-            steps = 0.4 * settings[:, depth] / max(len(levels) - 1, 1) - depth
-            below.stairs(steps, baseline=None, color=GREY)
-            below.text(0, 0.5 - depth, _legend(name, levels), size=8)
+            cell.entries.append((draw_steps(cell.axes[0], heights, look), layout.label(str(name))))
+        labels = ([layout.value_label(each) for each in levels.tolist()] for _, levels in factors)
+        draw_key(page, cell, settings, dict(zip(by, labels, strict=True)))
         losses = table["loss"].unique() if value == "risk" and "loss" in table else []
-        above.set_ylabel(layout.label(str(losses[0]) if len(losses) == 1 else value))
-        below.set_ylim(0.9 - len(by), 1)
-        above.set_xticks([])
-        below.set_axis_off()
-        return shown_in_notebooks(page.finish([]))
-
-
-def _legend(name: str, levels: Sequence[Any]) -> str:
-    return layout.label(f"{name}: {', '.join(map(show, levels))}")
+        cell.axes[0].set_ylabel(layout.label(str(losses[0]) if len(losses) == 1 else value))
+        return page.finish([])

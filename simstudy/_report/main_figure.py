@@ -1,0 +1,46 @@
+"""The main figure, of the kind that the `figure` key asks for or that the design suits."""
+
+from __future__ import annotations
+
+from matplotlib.figure import Figure
+
+from simstudy._core.records import FIGURE_PLACES, RunRecords, Values
+from simstudy._report import layout
+from simstudy._report.arrangement import arrange
+from simstudy._report.facets import Facets, with_curves_placed
+from simstudy._report.factors import observations, selected
+from simstudy._report.figures import draw_rates
+from simstudy._report.heat_map import draw_map, split_curves
+from simstudy._report.line_figure import draw_lines
+from simstudy._report.loop_figure import draw_loops
+from simstudy._report.panels import has_slopes
+
+
+def draw_main(results: RunRecords, keys: Values | None = None) -> Figure:
+    """Draw by these keys, or else the config's. pyplot and its settings are left alone."""
+    keys = results.figure if keys is None else keys
+    results = selected(results, keys.get("at", {}))
+    with layout.styled(keys):
+        if not any(place in keys for place in FIGURE_PLACES) and is_about_rates(results):
+            return draw_rates(results, keys)
+        every = observations(results, raw=[*keys.get("x", ()), *keys.get("map", ())])
+        chosen = arrange([e for e in every if e.row.loss] or every, results.variables, keys)
+        if chosen.kind == "map":
+            mapped, curves = split_curves(every, chosen.axis, results.variables)
+            if any(not each.row.loss for each in mapped):  # A curve then has a map of its own.
+                chosen = arrange(mapped, results.variables, keys | {"map": chosen.axis})
+            return draw_map(Facets(results, mapped, chosen), curves, keys)
+        every = with_curves_placed(every, chosen)
+        if len({each.labels["loss"] for each in every}) > 1 and "loss" not in chosen.placed:
+            chosen.rows, chosen.wraps = ["loss", *chosen.rows], False
+        facets = Facets(results, every, chosen)
+        return (
+            draw_loops(facets, keys)
+            if chosen.kind == "loops"
+            else draw_lines(results, facets, keys)
+        )
+
+
+def is_about_rates(results: RunRecords) -> bool:
+    has_axes = all(series.along for series in results.series)
+    return has_axes and any(has_slopes(results, series) for series in results.series)
