@@ -51,19 +51,21 @@ def comparisons_table(results: RunRecords) -> Table:
     return _table(Comparison, results.variables, ((row.point, row) for row in results.comparisons))
 
 
-def write_tables(results: RunRecords, folder: Path) -> list[Path]:
+def csv_files(results: RunRecords) -> dict[str, str]:
     tables = {"risks": risks_table(results), "rates": rates_table(results)}
     if results.comparisons:
         tables["comparisons"] = comparisons_table(results)
-    return [
-        write_atomically(folder / f"{name}.csv", as_csv(table)) for name, table in tables.items()
-    ]
+    return {f"{name}.csv": as_csv(table) for name, table in tables.items()}
+
+
+def write_tables(results: RunRecords, folder: Path) -> list[Path]:
+    return [write_atomically(folder / name, text) for name, text in csv_files(results).items()]
 
 
 def as_csv(table: Table) -> str:
     text = io.StringIO()
     header, rows = table
-    csv.writer(text, lineterminator="\n").writerows(map(_cell, row) for row in [header, *rows])
+    csv.writer(text, lineterminator="\n").writerows(map(inert, row) for row in [header, *rows])
     return text.getvalue()
 
 
@@ -78,6 +80,6 @@ def vanishing_labels_warning(labels: Iterable[Any]) -> str:
     )
 
 
-def _cell(value: Any) -> Any:
+def inert(value: Any) -> Any:
     """A spreadsheet would run text that starts like a formula."""
     return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value

@@ -1,78 +1,38 @@
-"""`report.html`, one self-contained page, and the gallery's index."""
+"""`report.html`, one self-contained page."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from pathlib import Path
 
 import yaml
 
-from simstudy._core.records import RiskSeries, RunRecords
-from simstudy._report import tables, wording
-from simstudy._report.drawings import figure_files
-from simstudy._report.markup import embedded, fill
+from simstudy._core.records import RunRecords
+from simstudy._report import command_lines, downloads, tables, wording
+from simstudy._report.csv_tables import csv_files
+from simstudy._report.detail_tables import comparison_table, detail_table, failure_table
+from simstudy._report.drawings import Drawing, drawings
+from simstudy._report.gallery import link_to_gallery
+from simstudy._report.markup import fill
+from simstudy._report.outcome import outcome_of
+from simstudy._report.page_tables import Filters, page_tables
+from simstudy._report.paper_tables import paper_files
+from simstudy._report.verdict_lists import verdicts_of
 
-_MOST_VERDICTS = 60
-_MOST_ROWS = 300
+_MOST_ROWS = 1000
 _MOST_MESSAGES = 100
-
-_CAPTIONS = {
-    "rates.svg": "The risks over the grid.",
-    "slopes.png": "The fitted slope at each setting.",
-    "candidates.png": "The risk at each candidate, at up to three grid points.",
-    "tuning.png": "The best tuning along the grid.",
-}
-# What is said of a series, before its rate.
-_FINDINGS = {
-    "matches": "follows the rate",
-    "slower": "is slower than the rate",
-    "faster": "is faster than the rate",
-    "above": "lies above the constant times the rate",
-    "below": "lies below the constant times the rate",
-    "holds": "keeps the bound of",
-    "violated": "violates the bound of",
-    "inconclusive": "is neither shown to follow nor shown to miss the rate",
-}
-_UNDECIDED_BOUND = "is neither shown to keep nor shown to violate the bound of"
-_EXPECTATIONS = {
-    "matches": "a match",
-    "miss": "a miss",
-    "slower": "slower",
-    "faster": "faster",
-    "holds": "the bound to hold",
-    "violated": "a violation",
-}
+_FIGURES_OF_CHOICES = ("candidates", "tuning")
 
 
-@dataclass
-class Verdict:
-    series: RiskSeries
-    name: str
-    finding: str
-    expectation: str
-    reasons: list[str]
-
-
-@dataclass
-class Exhibit:
-    """A study in the gallery. One that could not run has an error in place of results."""
-
-    name: str
-    results: RunRecords | None = None
-    error: str = ""
-
-    @property
-    def as_expected(self) -> bool:
-        return self.results is not None and self.results.as_expected
-
-    @property
-    def outcome(self) -> str:
-        return wording.outcome(self.results) if self.results else f"It could not run: {self.error}"
-
-
-def render(results: RunRecords, figures: Mapping[str, bytes] | None = None) -> str:
-    """Return the page. It draws the figures, unless it is given those of `figure_files`."""
-    figures = figure_files(results, only=_CAPTIONS) if figures is None else figures
+def render(
+    results: RunRecords,
+    figures: Sequence[Drawing] | None = None,
+    paper: Mapping[str, str] | None = None,
+    folder: Path | None = None,
+) -> str:
+    """Return the page for a folder. It makes the figures and `paper_files`, unless given them."""
+    figures = drawings(results) if figures is None else figures
+    paper = paper_files(results) if paper is None else paper
     with_loss = wording.has_several_losses(results)
     checks = sorted(results.checks, key=lambda c: (c.passed is not False, c.passed is True))
     config = results.manifest.get("config")
@@ -80,78 +40,57 @@ def render(results: RunRecords, figures: Mapping[str, bytes] | None = None) -> s
         "report.html",
         results=results,
         manifest=results.manifest,
-        failed=wording.failed,
         most=_MOST_MESSAGES,
-        outcome=wording.outcome(results),
-        verdicts=_verdicts(results),
-        judged=sum(bool(series.verdict) for series in results.series),
-        settling=wording.settling(results),
+        gallery=link_to_gallery(folder) if folder else "",
+        outcome=outcome_of(results),
+        changes=wording.changes(results),
+        **_figures(figures),
+        verdicts=verdicts_of(results),
+        settling=command_lines.settling(results, folder),
         findings=wording.findings(results),
         unseen=_unseen_events(results),
         searched=any(each.kind == "theta" for each in results.candidates),
-        figures=[(embedded(n, figures[n]), text) for n, text in _CAPTIONS.items() if n in figures],
-        slopes=tables.slope_table(results, _MOST_ROWS),
-        risks=tables.risk_tables(results, _MOST_ROWS),
-        comparisons=tables.comparison_table(results, _MOST_ROWS),
-        details=tables.detail_table(results, _MOST_ROWS),
+        files=downloads.by_table({**csv_files(results), **paper}),
+        **_tables(results),
         passed=wording.passed_checks(results),
         checks=[(check, wording.check_name(check, with_loss)) for check in checks],
-        faults=[(fault, wording.replay_command(results, fault)) for fault in results.faults],
+        faults=[
+            (fault, wording.failed(fault), command_lines.replaying(results, fault))
+            for fault in results.faults
+        ],
+        command=command_lines.reproducing(results),
         config=yaml.dump(config, Dumper=_AsTyped, sort_keys=False, allow_unicode=True)
         * bool(config),
         reuse=wording.reuse(results),
     )
 
 
-def render_gallery(exhibits: Sequence[Exhibit]) -> str:
-    """Return the index. Each study's page and figure are in the folder of its name."""
-    studies = [(each, _verdicts(each.results) if each.results else []) for each in exhibits]
-    return fill("gallery.html", studies=studies, fine=sum(each.as_expected for each in exhibits))
+def _figures(figures: Sequence[Drawing]) -> dict[str, list[downloads.Picture]]:
+    """The reader switches between the main figure and those of single measures."""
+    places: dict[str, list[downloads.Picture]] = {"main": [], "further": [], "of_choices": []}
+    for index, each in enumerate(figures):
+        place = "of_choices" if each.name in _FIGURES_OF_CHOICES else "further"
+        places["main" if each.measure or not index else place].append(downloads.picture(each))
+    return {f"figures_{place}": pictures for place, pictures in places.items()}
+
+
+def _tables(results: RunRecords) -> dict[str, object]:
+    sections: dict[str, Sequence[tables.Table | None]] = {
+        "risks": tables.risk_tables(results, _MOST_ROWS),
+        "slopes": [tables.slope_table(results, _MOST_ROWS)],
+        "failures": [failure_table(results, _MOST_ROWS)],
+        "comparisons": [comparison_table(results, _MOST_ROWS)],
+        "details": [detail_table(results, _MOST_ROWS)],
+    }
+    filters = Filters()
+    shown = {name: page_tables(own, filters) for name, own in sections.items()}
+    return {"tables": shown, "filters": filters.choices()}
 
 
 class _AsTyped(yaml.SafeDumper):
     """A config keeps its numbers as the text that was typed, and they need no quotes."""
 
     yaml_implicit_resolvers = {}  # noqa: RUF012
-
-
-def _verdicts(results: RunRecords) -> list[Verdict]:
-    with_loss = wording.has_several_losses(results)
-    judged = [series for series in results.series if series.verdict]
-    return [
-        Verdict(
-            series,
-            wording.series_name(series, with_loss),
-            _finding(results, series),
-            _expectation(series),
-            wording.reasons(results, series),
-        )
-        for series in wording.leading_series(judged, _MOST_VERDICTS)
-    ]
-
-
-def _finding(results: RunRecords, series: RiskSeries) -> str:
-    terms = [results.rates[index] for index in series.terms]
-    if series.verdict == "matches" and series.constant:
-        return "attains the sharp constant and follows the rate"
-    if len(terms) > 1 and series.verdict in ("slower", "faster"):
-        # A joint fit may be slower in one term and faster in another.
-        missed = [term.along for term in terms if term.verdict in ("slower", "faster")]
-        return f"departs along {' and '.join(missed)} from the rate"
-    if series.bound:
-        finding = (
-            _FINDINGS[series.verdict] if series.verdict != "inconclusive" else _UNDECIDED_BOUND
-        )
-        return f"{finding} {series.bound.replace('_', ' ')}"
-    return _FINDINGS[series.verdict]
-
-
-def _expectation(series: RiskSeries) -> str:
-    if series.expected == "any":
-        return "Any verdict was allowed."
-    if not series.as_expected:
-        return f"Not as expected: the config expects {_EXPECTATIONS[series.expected]}."
-    return "It is a control, so this was expected." * series.is_control
 
 
 def _unseen_events(results: RunRecords) -> tuple[int, int] | None:

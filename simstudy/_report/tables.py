@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any
 
-from simstudy._core.records import Comparison, Rate, Risk, RiskSeries, RunRecords, Values
+from simstudy._core.records import Rate, Risk, RiskSeries, RunRecords, Values
 from simstudy._core.study import show
 from simstudy._report.rounding import Number, decimals, rounded
-from simstudy._report.wording import cut, has_several_losses, leading_series, spread
+from simstudy._report.wording import cut, has_several_losses, leading_series, series_name, spread
 
 LIMIT = "in the limit"
+ESTIMATOR_OR_CURVE = "estimator or curve"
 
 _MARKS = {"*": "computed, not simulated.", "!": "some replicates failed, and are left out."}
 _MOST_ESTIMATORS = 24
@@ -27,7 +28,6 @@ class Numeric(str):
 
 
 TableCell = str | Number
-Row = TypeVar("Row", Risk, Comparison)
 
 
 @dataclass
@@ -39,6 +39,8 @@ class Table:
     rows: list[list[TableCell]]
     keys: int
     notes: list[str] = field(default_factory=list)
+    estimators: int = 0  # How many columns after the keys are each of one estimator.
+    loss: str = ""  # If it is all of one.
 
     def is_numeric(self, column: int) -> bool:
         return any(isinstance(row[column], Number | Numeric) for row in self.rows)
@@ -95,7 +97,7 @@ def _risk_table(caption: str, results: RunRecords, risks: list[Risk], most_rows:
     labels = every_label[:_MOST_ESTIMATORS]
     groups = spread(list(by_point.values()), most_rows)
     lines = [{row.estimator: row for row in group} for group in groups]
-    points = _value_cells([group[0].point for group in groups], results.variables)
+    points = value_cells([group[0].point for group in groups], results.variables)
     bounds = _distinct_bounds(labels, lines)
     rows = [
         [
@@ -107,9 +109,12 @@ def _risk_table(caption: str, results: RunRecords, risks: list[Risk], most_rows:
     ]
     notes = _marks_explained(rows)
     notes += cut(len(rows), len(by_point), "grid points", "risks.csv")
-    notes += cut(len(labels), len(every_label), "estimators", "risks.csv")
+    loss = risks[0].loss
+    notes += cut(len(labels), len(every_label), "estimators" if loss else "curves", "risks.csv")
     header = [*map(MathText, results.variables), *labels, *bounds]
-    return Table(caption, header, rows, len(results.variables), notes)
+    return Table(
+        caption, header, rows, len(results.variables), notes, len(labels) * bool(loss), loss
+    )
 
 
 def _marks_explained(rows: list[list[TableCell]]) -> list[str]:
@@ -128,7 +133,7 @@ def _distinct_bounds(labels: list[str], lines: list[dict[str, Risk]]) -> dict[st
     """Return a column for each lower bound, named after the first estimator that it is for."""
     columns: dict[str, list[TableCell]] = {}
     for label in labels:
-        own = [_number_cell(line[label].lower_bound) if label in line else "" for line in lines]
+        own = [number_cell(line[label].lower_bound) if label in line else "" for line in lines]
         is_known = any(
             all(mine in ("", theirs) for mine, theirs in zip(own, column, strict=True))
             for column in columns.values()
@@ -154,10 +159,12 @@ def slope_table(results: RunRecords, most_series: int) -> Table | None:
     shown = leading_series(sloped, most_series)
     names = [name for name in results.variables if any(name in s.setting for s in shown)]
     with_loss = has_several_losses(results)
-    keys = [*map(MathText, names), "estimator", *["loss"] * with_loss, "along"]
+    kind = ESTIMATOR_OR_CURVE if any(series.is_curve for series in shown) else "estimator"
+    keys = [*map(MathText, names), kind, *["loss"] * with_loss, "along"]
     rows = []
-    for series, setting in zip(shown, _value_cells([s.setting for s in shown], names), strict=True):
-        key = [*setting, series.estimator, *[series.loss] * with_loss]
+    for series, setting in zip(shown, value_cells([s.setting for s in shown], names), strict=True):
+        name = series_name(series, with_loss=False, with_setting=False)
+        key = [*setting, name, *[series.loss] * with_loss]
         rows += [[*key, *cells] for cells in _slope_rows(results, series)]
     header = [*keys, "slope", "95% interval", LIMIT, "theory", "verdict", "expected"]
     notes = _marks_explained(rows)
@@ -172,7 +179,7 @@ def slope_table(results: RunRecords, most_series: int) -> Table | None:
         table.keys -= 1
         for row in rows:
             row[table.keys] = ""
-    return _without_empty_columns(table)
+    return without_empty_columns(table)
 
 
 def _slope_rows(results: RunRecords, series: RiskSeries) -> list[list[TableCell]]:
@@ -182,7 +189,7 @@ def _slope_rows(results: RunRecords, series: RiskSeries) -> list[list[TableCell]
         for term in terms
     ]
     if terms[0].constant_verdict:
-        ratio = _number_cell(terms[0].constant_ratio)
+        ratio = number_cell(terms[0].constant_ratio)
         rows.append(["constant", ratio, "", "", Numeric("1"), terms[0].constant_verdict, ""])
     # The expectation is about the series as a whole, so it stands once.
     rows[-1][-1] = series.expected if series.as_expected else f"{series.expected} (NOT MET)"
@@ -220,70 +227,7 @@ def _theory(term: Rate) -> TableCell:
     return Number(f"{term.theory - term.of_power:z.3f}", tolerance)
 
 
-def comparison_table(results: RunRecords, most_rows: int) -> Table | None:
-    if not results.comparisons:
-        return None
-    with_loss = has_several_losses(results)
-    keys = [*map(MathText, results.variables), *["loss"] * with_loss, "estimator", "baseline"]
-    rows = [
-        [
-            *point,
-            *[row.loss] * with_loss,
-            row.estimator,
-            row.baseline,
-            _number_cell(row.difference, row.difference_se),
-            _number_cell(row.ratio, row.ratio_se),
-            "paired" if row.paired else "unpaired" if row.difference_se else "",
-        ]
-        for point, row in _with_points(results, spread(results.comparisons, most_rows))
-    ]
-    notes = ["Errors are paired where both estimators saw the same data sets."]
-    notes += cut(len(rows), len(results.comparisons), "comparisons", "comparisons.csv")
-    header = [*keys, "difference", "ratio", "errors"]
-    return Table("Each risk against a baseline, ± standard error", header, rows, len(keys), notes)
-
-
-def detail_table(results: RunRecords, most_rows: int) -> Table:
-    """Return how each risk was reached, and at what cost."""
-    risks = [row for row in results.risks if row.loss]
-    with_loss = has_several_losses(results)
-    keys = [*map(MathText, results.variables), "estimator", *["loss"] * with_loss]
-    rows = [
-        [
-            *point,
-            row.estimator,
-            *[row.loss] * with_loss,
-            row.theta,
-            row.tuning,
-            _number_cell(row.exact),
-            row.path,
-            Numeric(f"{row.replicates:,}") if row.replicates else "",
-            Numeric(f"{row.failures:,}") if row.failures else "",
-            _duration(row.seconds),
-        ]
-        for point, row in _with_points(results, spread(risks, most_rows))
-    ]
-    header = [*keys, "worst theta", "best tuning", "exact risk", "path", "replicates"]
-    header += ["failures", "time per replicate"]
-    notes = cut(len(rows), len(risks), "risks", "risks.csv")
-    return _without_empty_columns(
-        Table("How each risk was reached", header, rows, len(keys), notes)
-    )
-
-
-def _duration(seconds: float | None) -> TableCell:
-    if seconds is None:
-        return ""
-    units = (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6))
-    unit, size = next((each for each in units if seconds >= each[1]), ("ns", 1e-9))
-    return Numeric(f"{float(f'{seconds / size:.2g}'):g} {unit}")
-
-
-def _with_points(results: RunRecords, rows: list[Row]) -> Iterable[tuple[list[TableCell], Row]]:
-    return zip(_value_cells([row.point for row in rows], results.variables), rows, strict=True)
-
-
-def _value_cells(points: Sequence[Values], names: Sequence[str]) -> list[list[TableCell]]:
+def value_cells(points: Sequence[Values], names: Sequence[str]) -> list[list[TableCell]]:
     """Write grid values with four digits, unless it takes more to tell them apart."""
     columns = []
     for name in names:
@@ -300,11 +244,11 @@ def _value_cell(value: Any) -> TableCell:
     return Number(digits, power=int(power or 0))
 
 
-def _number_cell(value: float | None, se: float | None = None) -> TableCell:
+def number_cell(value: float | None, se: float | None = None) -> TableCell:
     return "" if value is None else rounded(value, se)
 
 
-def _without_empty_columns(table: Table) -> Table:
+def without_empty_columns(table: Table) -> Table:
     kept = [
         column
         for column in range(len(table.header))

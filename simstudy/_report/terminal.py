@@ -16,7 +16,9 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from simstudy._core.records import RunRecords
-from simstudy._report import tables, wording
+from simstudy._report import command_lines, tables, wording
+from simstudy._report.detail_tables import failure_table
+from simstudy._report.outcome import outcome_of
 from simstudy._report.tables import Table, TableCell
 from simstudy._report.wording import counted, printable
 
@@ -40,8 +42,9 @@ def say(text: str) -> None:
 def as_text(results: RunRecords, folder: Path | None, width: int = 100) -> str:
     """The verdicts come late, so that they are what stays on the screen."""
     slopes = tables.slope_table(results, _MOST_SERIES)
+    failures = failure_table(results, _MOST_POINTS)
     findings = [f"{name}: {sentence}" for name, sentence in wording.findings(results)]
-    advice, command = wording.settling(results, folder)
+    advice, command = command_lines.settling(results, folder, Path.cwd())
     blocks = [
         _wrapped([results.title or results.name, results.claim], width),
         *(_table(table, width) for table in tables.risk_tables(results, _MOST_POINTS)),
@@ -49,9 +52,10 @@ def as_text(results: RunRecords, folder: Path | None, width: int = 100) -> str:
         _wrapped(_reasons(results), width),
         _wrapped(_at_most(findings, "findings"), width),
         _wrapped(_remarks(results), width),
+        _table(failures, width) if failures else [],
         *_faults(results, width),
         _wrapped(_at_most([f"UNSOUND: {alarm}" for alarm in results.alarms], "of them"), width),
-        _wrapped([wording.outcome(results), wording.reuse(results), results.checked], width)
+        _wrapped([outcome_of(results).text, wording.reuse(results), results.checked], width)
         + _files(results, folder, width),
         [advice, f"  {printable(command)}"] if command else [],
     ]
@@ -151,7 +155,7 @@ def _faults(results: RunRecords, width: int) -> Iterator[list[str]]:
         heading = f"ERROR: {wording.failed(fault)}:"
         details = (fault.traceback or fault.message).expandtabs(4).split("\n")
         lines = _wrapped([heading], width) + [f"  {printable(line)}" for line in details]
-        if command := wording.replay_command(results, fault):
+        if command := command_lines.replaying(results, fault, Path.cwd()):
             lines += ["To run the first of them again:", f"  {printable(command)}"]
         yield lines
     if (more := len(results.faults) - _MOST_MESSAGES) > 0:

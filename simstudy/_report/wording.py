@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import re
-import shlex
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import TypeVar
 
 from simstudy._core.records import Check, Fault, RiskSeries, RunRecords
@@ -31,6 +29,10 @@ def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
+def listed(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+
+
 def spread(items: Sequence[T], most: int) -> list[T]:
     """Return at most so many items, evenly spaced from the first to the last."""
     if len(items) <= most:
@@ -48,8 +50,9 @@ def has_several_losses(results: RunRecords) -> bool:
     return len({series.loss for series in results.series if not series.is_curve}) > 1
 
 
-def series_name(series: RiskSeries, with_loss: bool) -> str:
-    details = [series.loss if with_loss else "", show_values(series.setting)]
+def series_name(series: RiskSeries, with_loss: bool, *, with_setting: bool = True) -> str:
+    kind = "curve" if series.is_curve else series.loss * with_loss
+    details = [kind, show_values(series.setting) * with_setting]
     return series.estimator + (f" ({', '.join(filter(None, details))})" if any(details) else "")
 
 
@@ -79,25 +82,11 @@ def findings(results: RunRecords) -> list[tuple[str, str]]:
     return [(series_name(results.series[i], with_loss), text) for i, text in found if text]
 
 
-def outcome(results: RunRecords) -> str:
-    """Sum a run up in a sentence."""
-    judged = sum(bool(series.verdict) for series in results.series)
-    unexpected = sum(not series.as_expected for series in results.series)
-    failed_checks = sum(check.passed is False for check in results.checks)
-    troubles = [
-        f"{unexpected:,} of {counted(max(judged, unexpected), 'verdict')}" * bool(unexpected),
-        counted(failed_checks, "failed check") * bool(failed_checks),
-        *failures(results.faults),
-        counted(len(results.alarms), "unsound function") * bool(results.alarms),
-    ]
-    if any(troubles):
-        return f"Not as expected: {', '.join(filter(None, troubles))}."
-    if not judged:
-        return "No rate was judged, and nothing failed."
-    subject = {1: "The verdict is", 2: "Both verdicts are"}.get(
-        judged, f"All {judged:,} verdicts are"
-    )
-    return f"{subject} as expected."
+def changes(results: RunRecords) -> str:
+    """Say how a run departs from its config file, for which the claim was written."""
+    arguments = results.manifest.get("arguments") or []
+    made = [word.removeprefix("--set=") for word in arguments if word.startswith("--set=")]
+    return f"This run changes the config: {'; '.join(made)}." * bool(made)
 
 
 def failed(fault: Fault) -> str:
@@ -127,27 +116,6 @@ def passed_checks(results: RunRecords) -> str:
 
 def check_name(check: Check, with_loss: bool) -> str:
     return f"{check.kind} of {check.estimator}" + f" ({check.loss})" * with_loss
-
-
-def replay_command(results: RunRecords, fault: Fault) -> str:
-    """Return the command that reruns a fault. A config given as a dict has none."""
-    arguments = results.manifest.get("arguments")
-    return shlex.join(["simstudy", "replay", *arguments, *fault.replay]) if arguments else ""
-
-
-def settling(results: RunRecords, folder: Path | None = None) -> tuple[str, str]:
-    """Return what would settle the inconclusive verdicts: a sentence, and what to type."""
-    if not results.settling:
-        return "", ""
-    if not (arguments := results.manifest.get("arguments")):
-        keys = ", ".join(change.replace("=", ": ", 1) for change in results.settling)
-        return "To settle what is inconclusive, give the config these keys:", keys
-    names = tuple(f"--set={change.partition('=')[0]}=" for change in results.settling)
-    words = [word for word in arguments if not word.startswith(names)]
-    words += [word for change in results.settling for word in ("--set", change)]
-    if folder and folder != Path("runs", Path(arguments[0]).stem):
-        words += ["--out", str(folder)]
-    return "To settle what is inconclusive, run:", shlex.join(["simstudy", "run", *words])
 
 
 def reuse(results: RunRecords) -> str:

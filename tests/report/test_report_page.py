@@ -1,5 +1,6 @@
 import json
 import shlex
+from collections import Counter
 from html.parser import HTMLParser
 
 import pytest
@@ -33,12 +34,12 @@ rate: 1/n
 class Page(HTMLParser):
     def __init__(self, html):
         super().__init__()
-        self.tags, self.addresses, self.text = set(), [], ""
+        self.tags, self.addresses, self.text = Counter(), [], ""
         self.feed(html)
         self.text = " ".join(self.text.split())
 
     def handle_starttag(self, tag, attributes):
-        self.tags.add(tag)
+        self.tags[tag] += 1
         self.addresses += [value for name, value in attributes if name in ("src", "href")]
 
     def handle_data(self, data):
@@ -53,15 +54,15 @@ def folder(tmp_path, monkeypatch):
     return tmp_path
 
 
-def test_the_page_is_self_contained_and_leads_with_the_verdict(made_up):
+def test_the_page_is_self_contained_and_leads_with_what_was_found(made_up):
     results = made_up({"mine": lambda n: 1 / n})
     results.risks[0].seconds = 0.00123
     results.comparisons = [Comparison({"n": 10}, "loss", "b", "mine", 1.0, 0.1, 2.0, 0.2, False)]
     page = Page(render(results))
     assert "img" in page.tags
-    assert all(address.startswith("data:") for address in page.addresses)
-    parts = ["mine follows the rate", "fitted range", "1 in 167", "Figures", "0.1000 ± 0.0020"]
-    parts += ["2.00 ± 0.20unpaired", "1.2 ms", "No replicate failed."]
+    assert all(address.startswith(("data:", "#")) for address in page.addresses)
+    parts = ["1 match.", "Download:", "mine follows the rate", "fitted range", "0.1000 ± 0.0020"]
+    parts += ["1 in 167", "No replicate failed.", "1.2 ms", "2.00 ± 0.20unpaired"]
     places = [page.text.index(part) for part in parts]
     assert places == sorted(places)
 
@@ -75,12 +76,12 @@ def test_users_text_stays_text_on_the_page(made_up):
     results.faults = [Fault(tag, tag, tag, 1, [tag])]
     results.manifest = {
         "arguments": [tag],
-        "command": tag,
+        "directory": tag,
         "config": {tag: tag},
         "sources": {"mine": "KEY = 'private'"},
     }
-    page = Page(render(results, figures={}))
-    assert "script" not in page.tags
+    page = Page(render(results, figures=[]))
+    assert page.tags["script"] == 1  # The page's own.
     assert "svg" in page.tags
     assert page.text.count(tag) > 13
     assert "&lt;" not in page.text
@@ -127,7 +128,7 @@ def test_the_gallery_goes_on_after_a_failure(folder, monkeypatch, capsys):
     for part in ("1 of 3 studies", "It could not run", "Its risk is 1/n.", "plain is slower"):
         assert part in page.text
     files = [address for address in page.addresses if not address.startswith(("#", "data:"))]
-    assert len(files) == 4
+    assert len(files) == 2
     assert all((folder / "all" / address).is_file() for address in files)
     del studies["broken"], studies["wrong"]
     assert main(["gallery", "--jobs=1", "--out=all"]) == 0

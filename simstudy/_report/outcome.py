@@ -1,0 +1,66 @@
+"""A run in a sentence or two: the page's banner, and the last word in the terminal."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Literal
+
+from simstudy._core.records import MISSES, STANDS, RiskSeries, RunRecords
+from simstudy._report.wording import counted, failures, listed
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """It is `good` only if the run supports a claim. One that merely went well is `neutral`."""
+
+    tone: Literal["good", "neutral", "bad"]
+    text: str
+
+
+def outcome_of(results: RunRecords) -> Outcome:
+    judged = [series for series in results.series if series.verdict]
+    caveats = _caveats(results, judged)
+    if troubles := _troubles(results, judged):
+        return Outcome("bad", f"Not as expected: {'; '.join(troubles)}.")
+    found = _as_expected(judged) if judged else "No claim was tested, as the config has no rate."
+    return Outcome("good" if judged and not caveats else "neutral", " ".join([found, *caveats]))
+
+
+def _troubles(results: RunRecords, judged: list[RiskSeries]) -> list[str]:
+    unexpected = sum(not series.as_expected for series in results.series)
+    failed_checks = sum(check.passed is False for check in results.checks)
+    troubles = [
+        f"{unexpected:,} of {counted(max(len(judged), unexpected), 'verdict')}" * bool(unexpected),
+        counted(failed_checks, "failed check") * bool(failed_checks),
+        *failures(results.faults),
+        counted(len(results.alarms), "unsound function") * bool(results.alarms),
+    ]
+    return list(filter(None, troubles))
+
+
+def _as_expected(judged: list[RiskSeries]) -> str:
+    """Say what the verdicts are, as one that is expected may well be a miss."""
+    kinds = Counter("misses" if s.verdict in MISSES else s.verdict for s in judged)
+    words = {"matches": ("match", "matches"), "misses": ("miss", "misses")}
+    words |= {
+        "holds": ("bound that holds", "bounds that hold"),
+        "inconclusive": ("inconclusive",) * 2,
+    }
+    parts = [counted(kinds[kind], *nouns) for kind, nouns in words.items() if kinds[kind]]
+    subjects = {1: "The verdict is", 2: "Both verdicts are"}
+    subject = subjects.get(len(judged), f"All {len(judged):,} verdicts are")
+    return f"{subject} as expected: {listed(parts)}."
+
+
+def _caveats(results: RunRecords, judged: list[RiskSeries]) -> list[str]:
+    """Return what keeps a run that went as expected from supporting the study's claim."""
+    caveats = []
+    if only := results.manifest.get("only"):
+        caveats.append(f"Only {listed(only)} {'was' if len(only) == 1 else 'were'} run.")
+    # Curves speak for a study only if it has no estimator.
+    subjects = [series for series in results.series if not series.is_curve] or results.series
+    if judged and not any(series.verdict in STANDS for series in subjects):
+        noun = "curve" if subjects[0].is_curve else "estimator"
+        caveats.append(f"No {noun} was shown to meet the rate.")
+    return caveats
