@@ -21,10 +21,17 @@ _STRING_OR_PROSE = re.compile(rf"^ *r?{_LONG_STRING}|(?P<string>{_STRINGS})|#.*"
 
 
 def shipped_studies() -> dict[str, Path]:
-    # A wheel carries the configs inside the package, and a checkout has them beside it.
-    folder = (
-        _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
-    )
+    return _configs_in("configs")
+
+
+def examples() -> dict[str, Path]:
+    """Return the configs of the studies that have their own functions, in a file beside each."""
+    return _configs_in("examples")
+
+
+def _configs_in(name: str) -> dict[str, Path]:
+    # A wheel carries the folder inside the package, and a checkout has it beside the package.
+    folder = _PACKAGE / name if (_PACKAGE / name).is_dir() else _PACKAGE.parent / name
     return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
 
 

@@ -135,3 +135,26 @@ def test_the_schema_and_the_checker_agree(change, is_valid, project):
             assert is_valid
     except simstudy.StudyError:
         assert not is_valid
+
+
+@pytest.mark.parametrize("name", library.examples())
+def test_a_copy_of_an_example_names_its_own_files(name):
+    assert main(["new", "drafts/mine", "--from", name]) == 0
+    original = library.examples()[name]
+    config = Path("drafts/mine.yaml").read_text(encoding="utf-8")
+    VALIDATOR.validate(yaml.safe_load(config))
+    for code in set(original.parent.glob(f"{name}.*")) - {original}:
+        assert Path(f"drafts/mine{code.suffix}").read_bytes() == code.read_bytes()
+        assert f"mine{code.suffix}:" in config
+        assert code.name not in config
+
+
+def test_a_copy_of_an_example_gives_the_examples_numbers():
+    assert main(["new", "mine", "--from", "examples/sample_size.yaml"]) == 0
+    options = {"set": {"effect": [1], "replicates": 500}, "jobs": 1, "report": False}
+    ours, theirs = (
+        simstudy.run(config, **options).solutions
+        for config in ("mine.yaml", library.examples()["sample_size"])
+    )
+    assert ours.value.count() == 2
+    assert ours.equals(theirs)

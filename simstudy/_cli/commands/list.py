@@ -17,11 +17,13 @@ def execute(arguments: Namespace) -> int:
 
 
 def _lines(name: str | None) -> Iterator[str]:
-    studies = library.shipped_studies()
+    groups = {"Studies": library.shipped_studies(), "\nExamples": library.examples()}
+    studies = {label: path for group in groups.values() for label, path in group.items()}
     if name is None:
-        yield "Studies"
-        for study, path in studies.items():
-            yield f"  {study:{max(map(len, studies))}}  {read_file(path).value['title'].text()}"
+        for heading, group in groups.items():
+            yield heading
+            for study, path in group.items():
+                yield f"  {study:{max(map(len, studies))}}  {read_file(path).value['title'].text()}"
         for family in ("", *library.FAMILIES):
             yield f"\n{family or 'Losses for any number or array'}"
             yield from (_wrapped(_call(*each), 2) for each in library.functions_of(family).items())

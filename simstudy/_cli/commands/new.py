@@ -3,7 +3,7 @@ import shlex
 from argparse import Namespace
 from pathlib import Path
 
-from simstudy._cli.scaffold import blank
+from simstudy._cli.scaffold import blank, example
 from simstudy._core import library
 from simstudy._core.errors import StudyError, suggest
 from simstudy._report.terminal import say
@@ -16,13 +16,13 @@ def execute(arguments: Namespace) -> int:
     path = Path(re.sub(r"\.(ya?ml|py)$", "", arguments.name))
     if not re.fullmatch(r"\w[\w.-]*", path.name):
         raise StudyError(arguments.name, "a study's name may hold letters, digits, _, - and dots.")
-    config, code = (path.with_name(path.name + suffix) for suffix in (".yaml", ".py"))
-    for file in (config, code):
+    files = _files(path.name, arguments.study)
+    texts = {path.with_name(name): text for name, text in files.items()}
+    for file in texts:
         if file.exists() or file.is_symlink():
             raise StudyError(file, "this file exists, and was left as it is. Choose another name.")
-    config_text, code_text = _files(code.name, arguments.study)
-    texts = {config: f"# yaml-language-server: $schema={_SCHEMA_FILE}\n{config_text}"}
-    texts[code] = code_text
+    config = path.with_name(f"{path.name}.yaml")
+    texts[config] = f"# yaml-language-server: $schema={_SCHEMA_FILE}\n{texts[config]}"
     if not (schema := path.with_name(_SCHEMA_FILE)).exists():
         texts[schema] = schema_text()
     try:
@@ -36,12 +36,18 @@ def execute(arguments: Namespace) -> int:
     return 0
 
 
-def _files(code_file: str, study: str | None) -> tuple[str, str]:
-    if study is None:
-        return blank.files(code_file)
-    studies = library.shipped_studies()
-    if study not in studies:
-        raise StudyError("--from", f"{study!r} is no shipped study.{suggest(study, studies)}")
-    from simstudy._cli.scaffold import shipped
+def _files(name: str, source: str | None) -> dict[str, str]:
+    """Return the text of each file by its name."""
+    studies, examples = library.shipped_studies(), library.examples()
+    if source is None:
+        texts = blank.files(f"{name}.py")
+    elif (source := Path(source).stem) in examples:
+        return example.files(name, examples[source])
+    elif source in studies:
+        from simstudy._cli.scaffold import shipped
 
-    return shipped.files(code_file, studies[study])
+        texts = shipped.files(f"{name}.py", studies[source])
+    else:
+        hint = suggest(source, [*studies, *examples])
+        raise StudyError("--from", f"{source!r} is no shipped study or example.{hint}")
+    return dict(zip((f"{name}.yaml", f"{name}.py"), texts, strict=True))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from simstudy._cli.commands import request_of
 from simstudy._core.errors import StudyError, suggest, users_traceback
-from simstudy._core.study import Cell, Study, show, show_values
+from simstudy._core.study import Cell, Study, is_number, show, show_values
 from simstudy.config.labels import choice_named, value_typed_as
 
 
@@ -42,7 +42,7 @@ def execute(arguments: Namespace) -> int:
 def _cell(study: Study, arguments: Namespace) -> Cell:
     cells: Sequence[Cell] = study.possible_cells
     for name, _ in arguments.at:
-        if name not in study.variables:
+        if name not in (*study.variables, study.solved):
             raise StudyError(
                 "--at", f"{name!r} is no grid variable.{suggest(name, study.variables)}"
             )
@@ -57,4 +57,8 @@ def _cell(study: Study, arguments: Namespace) -> Cell:
             cells = exact or [c for c, v in zip(cells, values, strict=True) if show(v) == text]
         if not cells or (text is None and len(choices) > 1):
             raise StudyError(option, f"give one of: {', '.join(choices[:25]) or 'none'}.")
-    return cells[0]
+    if (solve := cells[0].solve) is None:
+        return cells[0]
+    if not is_number(value := value_typed_as(given.get(study.solved, ""))):
+        raise StudyError(f"--at {study.solved}", "give one of the values that risks.csv lists.")
+    return solve.at(value)

@@ -10,7 +10,8 @@ import numpy as np
 from simstudy._engine.plan.trials import Trials
 
 _NORMAL_95 = 1.959964
-_STEEP_ENOUGH = 3.0  # Standard errors of the slope.
+_FURTHEST = 1.5  # Of the trials that count, in units of the straight stretch.
+_STEEP_ENOUGH = 2.5  # Standard errors of the slope.
 _MISFIT = 2.33  # The 99% point of a normal score.
 _STEPS = 8
 
@@ -51,7 +52,7 @@ def tangent_of(trials: Trials, root: float, slope: float, straight: float) -> Ta
 def _fit(trials: Trials, root: float, slope: float, reach: float) -> Tangent | None:
     """Generalised least squares, with the places in units of `reach` from the guess."""
     shifts = (trials.places - root) / reach
-    near = abs(shifts) < 1
+    near = abs(shifts) < _FURTHEST
     variance = trials.variance(near / (1e-2 + shifts**2))
     if near.sum() < 2 or not variance > 0:
         return None
