@@ -120,7 +120,7 @@ def styled(keys: Values | None = None) -> Iterator[None]:
 def _changed_settings() -> Values:
     """Reading the setting `backend` would import pyplot."""
     now: Any = matplotlib.rcParams
-    usual = matplotlib.rcParamsDefault
+    usual: Any = matplotlib.rcParamsDefault
     return {key: now[key] for key in now if key != "backend" and now[key] != usual[key]}
 
 
