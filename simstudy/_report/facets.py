@@ -11,8 +11,8 @@ from simstudy._core.records import RunRecords, Values
 from simstudy._report import layout
 from simstudy._report.arrangement import Arrangement
 from simstudy._report.factors import Key, Observation, combinations, levels, short_values
-from simstudy._report.layout import Style
-from simstudy._report.panel_grid import PanelGrid, Slot
+from simstudy._report.layout import Style, handle
+from simstudy._report.panel_grid import Entry, PanelGrid, Slot
 from simstudy._report.tables import grouped
 from simstudy._report.wording import cut, spread
 
@@ -138,6 +138,27 @@ class Facets:
                 look = self._looks[key] | layout.CURVE | {"color": colour, "linestyle": dashes}
                 traces.append(Trace(found[key, curve], layout.setting_label(own, self.short), look))
         return traces
+
+    def split_legend(self, traces: Sequence[Trace]) -> list[Entry]:
+        """Name the colours and the dashes apart, if that is shorter than naming each line."""
+        first, *others = self.chosen.lines or [""]
+        marked = {key: look for key, look in self._looks.items() if key in self._marked_keys}
+        colours = {key[:1]: look["color"] for key, look in marked.items()}
+        kinds = {key[1:]: look for key, look in marked.items()}
+        if len(marked) <= len(colours) + len(kinds):
+            return []
+        entries = [
+            (handle(color=c, linewidth=3), self.label([first], k)) for k, c in colours.items()
+        ]
+        looks = {self.label(others, key): look for key, look in kinds.items()}
+        curves = (trace for trace in traces if not trace.members[0].row.loss)
+        looks |= {layout.label(trace.members[0].row.estimator): trace.look for trace in curves}
+        plain: Style = {"color": "black"}
+        return entries + [(handle(**look | plain), text) for text, look in looks.items()]
+
+    @cached_property
+    def _marked_keys(self) -> set[Key]:
+        return {each.key(self.chosen.lines) for each in self.every if each.row.loss}
 
     def _line_name(self, key: Key) -> str:
         """The one estimator of a study is not named beside each value of a variable."""

@@ -13,7 +13,13 @@ from simstudy._core.records import Rate, RunRecords, Values
 from simstudy._core.study import is_number
 from simstudy._report import layout, references
 from simstudy._report.layout import formula, minus
-from simstudy._report.marks import Points, draw_points, explained, finish_linear_scale
+from simstudy._report.marks import (
+    Points,
+    draw_points,
+    explained,
+    failure_notes,
+    finish_linear_scale,
+)
 from simstudy._report.panel_grid import PanelGrid, Slot
 from simstudy._report.panels import Array, Line, Panel, hold_shares, panels_of
 from simstudy._report.rounding import decimals
@@ -76,7 +82,7 @@ def fill(cells: Sequence[Slot], panels: Sequence[Panel]) -> set[str]:
         notes |= draw_points(main, points)
         named = {_line_label(n, panel): p.handle() for p, n in zip(points, lines, strict=True)}
         entries, cuts = references.draw(main, panel, is_ratio=False)
-        cell.entries = [(mark, text) for text, mark in named.items() if text] + entries
+        cell.entries = [(mark, text) for text, mark in named.items() if text] + panel.key + entries
         notes |= cuts | (references.draw_nominal(main, panel) if shows_nominal else set())
         main.set(title=panel.title, ylabel=panel.y_label)
         cell.axes[-1].set_xlabel(panel.x_label)
@@ -87,6 +93,7 @@ def fill(cells: Sequence[Slot], panels: Sequence[Panel]) -> set[str]:
             notes |= draw_points(axes, [_points(axes, line, panel, False) for line in drawn])
             references.draw(axes, panel, is_ratio=True)
             axes.set_ylabel(f"{_numerator(panel)} ÷ rate")
+    notes.update(failure_notes(row for line in every for row in line.rows))
     if not panels[0].is_logarithmic:
         finish_linear_scale([cell.axes[0] for cell in cells])
     return notes

@@ -21,6 +21,7 @@ from simstudy._report import layout
 from simstudy._report.facets import Facet, Facets, hide_inner_labels
 from simstudy._report.factors import Observation, are_shares, count, is_numeric, levels, name_of
 from simstudy._report.layout import Style, handle
+from simstudy._report.marks import failure_notes
 from simstudy._report.panel_grid import Entry, PanelGrid, Slot
 from simstudy._report.panels import Array, suit_logarithms
 from simstudy._report.scales import suits_log_scale, tick_logarithmically, tick_values
@@ -103,9 +104,8 @@ def draw_map(facets: Facets, curves: list[Observation], keys: Values) -> Figure:
         if at.get((cell.row, cell.column + 1)) != facet.losses:
             _add_bar(page, cell, mesh, name_of(e for f in groups[facet.losses] for e in f.members))
     hide_inner_labels(page.cells, [0] * len(page.cells))
-    failed = any(each.row.failures for each in facets.every)
     notes = ["Grey: no value on this scale."] * has_gaps
-    return page.finish(notes + ["Failed replicates are left out."] * failed + facets.cuts)
+    return page.finish(notes + failure_notes(each.row for each in facets.every) + facets.cuts)
 
 
 def _side(facets: Facets, name: str) -> _Side:

@@ -76,7 +76,8 @@ _STYLE: Values = {
     "legend.borderaxespad": 0,
     "legend.columnspacing": 1.4,
     "legend.labelspacing": 0.3,
-    "legend.handletextpad": 0.6,
+    "legend.handlelength": 1.8,
+    "legend.handletextpad": 0.5,
     "lines.linewidth": 1.1,
     "lines.markersize": 4.2,
     "pdf.fonttype": 42,  # Journals refuse Type 3 fonts.
@@ -121,7 +122,8 @@ def _changed_settings() -> Values:
     """Reading the setting `backend` would import pyplot."""
     now: Any = matplotlib.rcParams
     usual: Any = matplotlib.rcParamsDefault
-    return {key: now[key] for key in now if key != "backend" and now[key] != usual[key]}
+    names: list[Any] = [name for name in now if name != "backend"]
+    return {name: now[name] for name in names if now[name] != usual[name]}
 
 
 class StyledFigure(Figure):

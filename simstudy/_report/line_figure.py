@@ -6,13 +6,20 @@ from dataclasses import replace
 
 from matplotlib.figure import Figure
 
-from simstudy._core.records import RiskSeries, RunRecords, Values
+from simstudy._core.records import RunRecords, Values
 from simstudy._report import layout
 from simstudy._report.facets import Facets, Trace, hide_inner_labels
 from simstudy._report.factors import Key, combinations, is_numeric, name_of
 from simstudy._report.figures import fill, set_x_axis
 from simstudy._report.marks import explained
-from simstudy._report.panels import MOST_POINTS, Line, Panel, fit_along, scale_is_logarithmic
+from simstudy._report.panels import (
+    MOST_POINTS,
+    Line,
+    Panel,
+    fit_along,
+    scale_is_logarithmic,
+    verdict_only,
+)
 from simstudy._report.tables import grouped
 from simstudy._report.wording import cut, spread
 
@@ -20,7 +27,8 @@ _MOST_CASES = 8  # Up to these, the ticks name all the variables that move toget
 
 
 def draw_lines(results: RunRecords, facets: Facets, keys: Values) -> Figure:
-    panels, notes = _panels(results, facets)
+    traces = [facets.traces(facet) for facet in facets.panels]
+    panels, notes = _panels(results, facets, traces)
     scales = [facet.losses for facet in facets.panels]
     groups = grouped((scale, index) for index, scale in enumerate(scales)).values()
     for group in groups:
@@ -47,11 +55,18 @@ def draw_lines(results: RunRecords, facets: Facets, keys: Values) -> Figure:
     for group in groups:
         cells = [page.cells[index] for index in group]
         notes |= fill(cells, [panels[index] for index in group])
+    every = [trace for own in traces for trace in own]
+    if not has_fits and (legend := facets.split_legend(every)):
+        names = {trace.name for trace in every}
+        for cell in page.cells:
+            cell.entries = legend + [entry for entry in cell.entries if entry[1] not in names]
     hide_inner_labels(page.cells, scales)
     return page.finish(explained(notes) + facets.cuts)
 
 
-def _panels(results: RunRecords, facets: Facets) -> tuple[list[Panel], set[str]]:
+def _panels(
+    results: RunRecords, facets: Facets, every_trace: list[list[Trace]]
+) -> tuple[list[Panel], set[str]]:
     axis, notes = facets.chosen.axis, set()
     ticks = combinations(facets.every, axis)
     is_a_number = bool(axis) and is_numeric(facets.every, axis[0])
@@ -64,8 +79,7 @@ def _panels(results: RunRecords, facets: Facets) -> tuple[list[Panel], set[str]]
     named = [along] if is_a_number else [n for n in axis if n not in ("estimator", "loss")]
     categories = [] if is_a_number else [facets.value_label(axis, key) for key in ticks]
     panels = []
-    for facet in facets.panels:
-        traces = facets.traces(facet)
+    for facet, traces in zip(facets.panels, every_trace, strict=True):
         notes.update(
             cut(MOST_POINTS, max((len(t.members) for t in traces), default=0), "points of a line")
         )
@@ -82,17 +96,14 @@ def _line(
     members = spread(sorted(trace.members, key=lambda each: places[each.key(axis)]), MOST_POINTS)
     series = members[0].series
     is_a_series = len(members) > 1 and bool(along) and all(e.series is series for e in members)
+    has_fit = is_a_series and (len(series.along) == 1 or along in series.along)
+    term = fit_along(results, series, along) if has_fit else None
     return Line.through(
         [each.row for each in members],
         [places[each.key(axis)] for each in members],
         [each.in_fit or not is_a_series for each in members],
         series if is_a_series else replace(series, rate="", constant=None, expected=""),
-        fit_along(results, series, along) if is_a_series and _is_whole(series, along) else None,
+        term if len(series.along) == 1 else verdict_only(term),
         trace.name,
         trace.look,
     )
-
-
-def _is_whole(series: RiskSeries, along: str) -> bool:
-    """Of a joint fit, only the term on the axis has a slope to name."""
-    return len(series.along) == 1 or along in series.along

@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from numpy.typing import NDArray
 
 from simstudy._core.records import Values
@@ -16,7 +17,7 @@ from simstudy._report import layout, references
 from simstudy._report.facets import Facet, Facets, hide_inner_labels
 from simstudy._report.factors import Key, are_shares, combinations, levels, name_of
 from simstudy._report.layout import GREY, NOMINAL, Style, handle
-from simstudy._report.marks import finish_linear_scale
+from simstudy._report.marks import failure_notes, finish_linear_scale
 from simstudy._report.panel_grid import PanelGrid, Slot
 from simstudy._report.panels import Array, suit_logarithms
 from simstudy._report.scales import set_log_axis
@@ -63,11 +64,16 @@ def _fill(
     if is_logarithmic:
         set_log_axis(shared[0], risks)
     limits = (0, 1) if are_shares(rows) else (-np.inf, np.inf)
-    notes, name, has_level = set(), name_of(every), references.shows_nominal(rows)
+    notes, name, has_level = (
+        set(failure_notes(rows)),
+        name_of(every),
+        references.shows_nominal(rows),
+    )
     for (cell, panel), axes in zip(group, shared, strict=True):
         if axes is not shared[0]:
             axes.sharey(shared[0])
-        for trace in facets.traces(panel):
+        traces = facets.traces(panel)
+        for trace, weight in zip(traces, weights(len(traces)), strict=True):
             numbers = np.full((len(places), 3), np.nan)
             for each in trace.members:
                 numbers[places[each.key(facets.chosen.axis)]] = (
@@ -76,7 +82,9 @@ def _fill(
                     each.row.nominal,
                 )
             risk, se, nominal = numbers.T
-            cell.entries += [(draw_steps(axes, risk, trace.look), trace.name)] * bool(trace.name)
+            cell.entries += [(draw_steps(axes, risk, trace.look, weight), trace.name)] * bool(
+                trace.name
+            )
             if len(places) <= _MOST_BANDS and (se > 0).any():
                 low, high = (np.clip(risk + k * se, *limits) for k in (-2, 2))
                 band: Style = {"color": trace.look["color"], "alpha": 0.2, "linewidth": 0}
@@ -102,10 +110,15 @@ def _draw_level(axes: Axes, nominal: Array) -> None:
         axes.axhline(known[0], **NOMINAL)
 
 
-def draw_steps(axes: Axes, heights: Array, look: Style) -> Any:
+def weights(count: int) -> Array:
+    """Later lines are thinner, so that an equal one shows behind them."""
+    return np.linspace(1.6, 0.7, count) if count > 1 else np.ones(count)
+
+
+def draw_steps(axes: Axes, heights: Array, look: Style, weight: float) -> Line2D:
     """Draw a step for each setting, and return the mark for a legend."""
     style: Style = {key: look[key] for key in ("color", "linestyle") if key in look}
-    style["linewidth"] = rcParams["lines.linewidth"]
+    style["linewidth"] = weight * rcParams["lines.linewidth"]
     axes.stairs(heights, baseline=None, zorder=2, **style)
     return handle(**style)
 

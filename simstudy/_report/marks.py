@@ -11,6 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.transforms import ScaledTranslation
 from numpy.typing import NDArray
 
+from simstudy._core.records import Risk
 from simstudy._report.layout import GREY, Style
 from simstudy._report.panels import Array
 from simstudy._report.wording import spread
@@ -53,6 +54,10 @@ def explained(notes: Iterable[str]) -> list[str]:
     return marks + sorted(used - set(marks))
 
 
+def failure_notes(rows: Iterable[Risk]) -> list[str]:
+    return ["Failed replicates are left out."] * any(row.failures for row in rows)
+
+
 def draw_points(axes: Axes, all_points: Sequence[Points]) -> set[str]:
     """Draw within the y limits, if these are set, and return the notes that the marks need."""
     low, high = (-np.inf, np.inf) if axes.get_autoscaley_on() else axes.get_ylim()
@@ -85,7 +90,7 @@ def finish_linear_scale(shared: Sequence[Axes]) -> None:
         return
     # Values that are equal but for rounding would get ticks of fifteen digits.
     shared[0].update_datalim([(0, top * 0.995), (0, top * 1.005)], updatex=False)
-    shared[0].locator_params(axis="y", nbins=5, steps=[1, 2, 5, 10])
+    shared[0].locator_params(axis="y", nbins=6, steps=[1, 2, 5, 10])
     for axes in shared if bottom < 0 < top else ():
         axes.axhline(0, color=GREY, linewidth=0.6, zorder=1)
 

@@ -14,7 +14,7 @@ Heading = TableCell | tuple[MathText, TableCell]  # A pair is a variable with it
 
 LARGEST_ERROR = "largest s.e."
 
-_PAGE_WIDTH, _PAGE_HEIGHT = 455, 500  # In points: 16 cm, and 20 cm less a caption and notes.
+_PAGE_WIDTH, _PAGE_HEIGHT = 455, 580  # In points: 16 by 20 cm, without the caption and notes.
 # Of Computer Modern, in ems. Any other character takes 0.52.
 _WIDTHS = {
     **dict.fromkeys("0123456789", 0.5),
@@ -148,6 +148,10 @@ def _width(cell: Heading) -> float:
         return _width(cell[0]) + 1.33 + _width(cell[1])
     if isinstance(cell, Number):
         error = 1.22 + _width(cell.error) if cell.error else 0
-        power = 1.75 + 0.82 * _width(str(cell.power)) + 0.78 * bool(error) if cell.power else 0
+        power = (
+            1.75 + 0.82 * _width(str(cell.power)) + 0.78 * bool(error)
+            if cell.power or cell.is_scientific
+            else 0
+        )
         return _width(cell.digits) + error + power
     return sum(_WIDTHS.get(sign, 0.52) for sign in re.sub(r"\\[a-zA-Z]+(?=.)|[${}^]", "", cell))

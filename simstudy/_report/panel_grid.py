@@ -29,8 +29,9 @@ _NARROWEST, _NARROWEST_SHARING = 2.3, 1.4  # For a panel with its own labels, an
 _GAP = 0.06
 _RATIO_HEIGHT = 0.42  # As a share of the panel above it.
 _BAR_WIDTH = 0.1
+_LINE_SPACING = 1.05
 
-_WORD = re.compile(r"(?:\\\$|\$(?:\\.|[^$\\])*\$| = |\S)+")
+_WORD = re.compile(r"(?:\\\$|\$(?:\\.|[^$\\])*\$| = |slope |\S)+")
 
 
 @dataclass
@@ -165,7 +166,7 @@ class PanelGrid:
         if with_legend and cell.entries:
             indent = _tick_room(axes, 0) + _largest([axes.yaxis.label], 0)
             corner = _shifted(axes, -indent, -room - _GAP)
-            legend = _legend(axes, cell.entries, width + indent, "upper left", corner)
+            legend = _legend(axes, cell.entries, width + indent + _GAP, "upper left", corner)
             room += _inches(legend)[1] + 2 * _GAP
         return room
 
@@ -215,7 +216,7 @@ def _legend(
         _wrap(text, room - mark)
     space = em * rcParams["legend.columnspacing"]
     most = max(1, int((room + space) / (_largest(texts, 0) + mark + space - 0.01)))
-    return owner.legend(
+    legend = owner.legend(
         [handle for handle, _ in entries],
         [text.get_text() for text in texts],
         ncols=math.ceil(len(entries) / math.ceil(len(entries) / most)),
@@ -223,6 +224,9 @@ def _legend(
         bbox_to_anchor=(0, 0),
         bbox_transform=at,
     )
+    for text in legend.get_texts():
+        text.set_linespacing(_LINE_SPACING)
+    return legend
 
 
 def _right_room(cell: Slot, height: float) -> float:
@@ -275,7 +279,7 @@ def _wrap(text: Text, room: float) -> None:
             lines[-1] += f" {word}"
         else:
             lines.append(word)
-    text.set_text("\n".join(lines))
+    text.set(text="\n".join(lines), linespacing=_LINE_SPACING)
 
 
 def _shifted(axes: Axes, right: float, up: float) -> Transform:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from simstudy._core.records import Rate, Risk, RiskSeries, RunRecords, Values
 from simstudy._core.study import argument_of_log, is_number
 from simstudy._report import layout
-from simstudy._report.factors import are_shares, measure_name, short_values
+from simstudy._report.factors import Key, are_shares, measure_name, short_values, to_digits
 from simstudy._report.layout import Style
+from simstudy._report.panel_grid import Entry
 from simstudy._report.tables import grouped
 from simstudy._report.wording import cut, has_several_losses, leading_series, spread
 
@@ -91,6 +92,7 @@ class Panel:
     title: str = ""
     side: str = ""  # Names its row.
     categories: list[str] = field(default_factory=list)  # The ticks, where x is no number.
+    key: list[Entry] = field(default_factory=list)  # Further entries of its legend.
     is_moved: bool = False  # Whether the other terms of a joint fit are held fixed.
     is_logarithmic: bool = False
     has_ratio: bool = False
@@ -153,17 +155,14 @@ def panels_of(results: RunRecords, keys: Values) -> tuple[list[Panel], list[str]
     short, with_loss = short_values(results), has_several_losses(results)
     for panel, (group, term) in zip(panels, kept, strict=True):
         own = {"loss": group[0].loss * (with_loss and panel.has_ratio)} | group[0].setting
-        held = f"at {layout.setting_label(_rounded(_middles(group[0], term)))}" * panel.is_moved
+        middles = {name: to_digits(value, 3) for name, value in _middles(group[0], term).items()}
+        held = f"at {layout.setting_label(middles)}" * panel.is_moved
         panel.title = ", ".join(filter(None, [layout.setting_label(own, short), held]))
     lines = max(len(group) for group, _ in shown)
     cuts = cut(len(shown), len(wanted), "panels") + cut(MOST_LINES, lines, "series of a panel")
     cuts += [f"Not shown here: {', '.join(left_out)}."] * bool(left_out)
     points = max(len(series.rows) for group, _ in kept for series in group)
     return panels, cuts + cut(MOST_POINTS, points, "points of a series")
-
-
-def _rounded(values: dict[str, float]) -> Values:
-    return {term: float(f"{value:.3g}") if value % 1 else value for term, value in values.items()}
 
 
 def _against_a_variable(results: RunRecords, series: RiskSeries) -> RiskSeries:
@@ -196,15 +195,20 @@ def _panel(
 ) -> Panel:
     held = _middles(group[0], term)
     is_moved = bool(held) and all(_is_a_plane(results, series) for series in group)
-    lines = []
+    lines, parts = [], {} if is_moved or not held else _part_markers(group, list(held))
     for series in group:
         look = looks[series.estimator] | (layout.CURVE if series.is_curve else {})
         order = spread(np.argsort(series.along[term], kind="stable").tolist(), MOST_POINTS)
         if is_moved:
             lines.append(_moved(results, _line(results, series, term, order, look), order, held))
-        else:  # Each line keeps the other terms at one value.
-            parts = grouped((tuple(series.along[name][i] for name in held), i) for i in order)
-            lines += [_line(results, series, term, part, look) for part in parts.values()]
+            continue
+        # Each line keeps the other terms at one value, so the joint fit's slope is none of theirs.
+        for key, part in grouped(
+            (tuple(series.along[n][i] for n in held), i) for i in order
+        ).items():
+            own = look if series.is_curve else look | parts.get(key, {})
+            lines.append(line := _line(results, series, term, part, own))
+            line.term = verdict_only(line.term) if held else line.term
     is_logarithmic = scale_is_logarithmic(lines, keys)
     is_judged = is_logarithmic and any(series.rate for series in group)
     pairs = [(line.series, row) for line in lines for row in line.rows]
@@ -214,6 +218,10 @@ def _panel(
         term,
         layout.formula(term),
         layout.label(measure_name(pairs, "risk" if is_judged and keys.get("ratio", True) else "")),
+        key=[
+            (layout.handle(color=layout.GREY, linestyle="", **look), _part_label(held, values))
+            for values, look in parts.items()
+        ],
         is_moved=is_moved,
         is_logarithmic=is_logarithmic,
         has_ratio=is_judged and keys.get("ratio", True),
@@ -221,6 +229,21 @@ def _panel(
         if is_judged and not held and len(moving) == 1 and moving != [term]
         else "",
     )
+
+
+def verdict_only(term: Rate | None) -> Rate | None:
+    return term and replace(term, slope=None, theory=None, powers={})
+
+
+def _part_markers(group: list[RiskSeries], held: list[str]) -> dict[Key, Style]:
+    """Give each value of the other terms a marker, if they are few."""
+    values = sorted({key for s in group for key in zip(*(s.along[n] for n in held), strict=True)})
+    looks = layout.palette(values if len(values) <= MOST_LINES else [])
+    return {key: {n: look[n] for n in ("marker", "markersize")} for key, look in looks.items()}
+
+
+def _part_label(names: Iterable[str], values: Key) -> str:
+    return layout.setting_label({n: to_digits(v, 3) for n, v in zip(names, values, strict=True)})
 
 
 def _middles(series: RiskSeries, term: str) -> dict[str, float]:

@@ -121,10 +121,10 @@ def _latex(cell: Heading) -> str:
         return " = ".join(map(_latex, cell))
     if isinstance(cell, Number):
         text = rf"{cell.digits} \pm {cell.error}" if cell.error else cell.digits
-        if cell.power:
+        if cell.power or cell.is_scientific:
             factor = rf"({text}) \cdot " if cell.error else "" if text == "1" else rf"{text} \cdot "
             text = f"{factor}10^{{{cell.power}}}"
-        mark = cell.mark.replace("†", r"$^\dagger$")
+        mark = re.sub(r"(!?)†", r"$^{\1\\dagger}$", cell.mark)
         return f"${text}$" + f"\\rlap{{{mark}}}" * bool(mark)
     if isinstance(cell, Numeric):
         return f"${cell}$"

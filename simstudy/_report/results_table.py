@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
-from simstudy._core.records import Risk, RunRecords, Values
+from simstudy._core.records import MANY_VALUES, Risk, RunRecords, Values
 from simstudy._core.study import is_number, show, show_values
 from simstudy._report.factors import (
     Key,
@@ -30,11 +30,15 @@ MOST_ROWS = 400
 _MOST_ESTIMATORS, _MOST_LOSSES = 24, 12
 _MOST_TO_FIT = 2000  # No page holds more numbers, so no further layouts are tried for them.
 
+_WORDS = {"estimator": "estimator", "estimand": "estimand", "loss": "measure"}
 _MARKS = {
     "*": "computed, not simulated.",
     "!": "some replicates failed, and are left out.",
     "†": "clearly off the nominal level (binomial test at 0.27%).",
 }
+
+
+_Plan = tuple[list[str], list[str]]  # The variables of the rows, and of the columns.
 
 
 @dataclass
@@ -45,6 +49,7 @@ class _Entry(Observation):
     se: float | None = None
     mark: str = ""
     text: str = ""  # In place of a value.
+    is_count: bool = False
 
 
 @dataclass
@@ -148,69 +153,87 @@ def _bounds(
 
 def _failures(risks: list[Observation], variables: list[str], taken: list[str]) -> list[_Entry]:
     """Count failures once for all losses, unless they differ."""
-    if not any(each.row.failures for each in risks):
-        return []
+    risks = [each for each in risks if each.row.replicates]
     fits = grouped((each.key([*variables, "estimator"]), each) for each in risks).values()
     if all(len({(e.row.failures, e.row.replicates) for e in own}) == 1 for own in fits):
         counted = {"failures": [own[0] for own in fits]}
     else:
         counted = grouped((f"failures of {each.row.loss}", each) for each in risks)
+    with_total = len({each.row.replicates for each in risks}) > 1  # Else the caption has it.
     return [
-        _entry(each, {"loss": _new_label(name, taken)}, text=Numeric(_count(each.row, own_total)))
+        _entry(
+            each,
+            {"loss": _new_label(name, taken)},
+            text=_count(each.row, with_total),
+            is_count=True,
+        )
         for name, own in counted.items()
         if any(each.row.failures for each in own)
-        for own_total in [len({each.row.replicates for each in risks} - {0}) > 1]
         for each in own
-        if each.row.replicates
     ]
 
 
-def _count(row: Risk, with_total: bool) -> str:
-    return f"{row.failures}" + f"/{row.replicates}" * with_total
+def _count(row: Risk, with_total: bool) -> Numeric:
+    return Numeric(f"{row.failures}" + f"/{row.replicates}" * with_total)
 
 
-def _layouts(entries: list[_Entry], variables: list[str], keys: Values) -> Iterator[_Layout]:
-    rows, columns = list(keys.get("rows", ())), list(keys.get("columns", ()))
-    named = {*rows, *columns}
-    free, loss = (
-        [n for n in names if n not in named and count(entries, [n]) > 1]
-        for names in (variables, ["loss"])
-    )
-    is_named = "estimator" in named or (bool(columns) and count(entries, ["estimator"]) == 1)
-    estimator = ["estimator"] * (not is_named)
-    if "columns" in keys and "rows" not in keys:
-        plans = [(loss + free + estimator, columns)]
-    elif "rows" in keys and "columns" not in keys:
-        plans = [(rows, free + loss + estimator)]
-    elif "rows" in keys:
-        plans = [(free + rows, loss + columns + estimator)]
-    else:
-        plans = [(free, loss + estimator), (loss + free, estimator)][: 1 + len(loss)]
+def _layouts(entries: list[_Entry], variables: list[str], keys: Values) -> list[_Layout]:
+    """Return the layouts to try, the most readable first."""
     errors = [keys["errors"]] if "errors" in keys else ["each", "largest"]
+    plans = _plans(entries, variables, keys)
     if len(entries) > _MOST_TO_FIT:
-        errors = errors[:1]
-    elif not {"rows", "columns"} & set(keys) and count(entries, ["estimator"]) == 1:
-        plans = [(r, [n for n in c if n != "estimator"] or c) for r, c in plans]
-    # An error for a whole column would mix the measures in it.
-    is_allowed = lambda kind, rows: "errors" in keys or kind == "each" or "loss" not in rows  # noqa: E731
-    yield from (_Layout(r, c, kind) for kind in errors for r, c in plans if is_allowed(kind, r))
-    if len(entries) <= _MOST_TO_FIT and not {"rows", "columns"} & set(keys) and len(free) > 1:
-        across = estimator * (count(entries, ["estimator"]) > 1)
-        for kind in errors:
-            for name in sorted(free, key=lambda name: count(entries, [name])):
-                down = loss + [other for other in free if other != name]
-                yield from [_Layout(down, [name, *across], kind)] * is_allowed(kind, down)
+        errors, plans = errors[:1], plans[:1]
+    # One error for a whole column must not stand for several measures.
+    mixes = "errors" not in keys and len({e.row.loss for e in entries} - {""}) > 1
+    return [
+        _Layout(rows, columns, kind)
+        for group in plans
+        for kind in errors
+        for rows, columns in group
+        if not (mixes and kind == "largest" and "loss" in rows)
+    ]
+
+
+def _plans(entries: list[_Entry], variables: list[str], keys: Values) -> list[list[_Plan]]:
+    """Return the usual rows and columns, and then those that have a variable across the table."""
+    rows, columns = list(keys.get("rows", ())), list(keys.get("columns", ()))
+
+    def unplaced(*names: str) -> list[str]:
+        return [n for n in names if n not in (*rows, *columns) and count(entries, [n]) > 1]
+
+    # The points of a slope stand together.
+    settings = {name for each in entries if each.series.terms for name in each.series.setting}
+    free = unplaced(*sorted(variables, key=lambda name: name not in settings))
+    loss, estimator = unplaced("loss"), unplaced("estimator")
+    if "rows" in keys and "columns" in keys:
+        return [[(free + rows, loss + columns + estimator)]]
+    if "columns" in keys:
+        return [[(loss + free + estimator, columns)]]
+    if "rows" in keys:
+        return [[(rows, free + loss + estimator)]]
+    usual = [(free, loss + estimator), *[(loss + free, estimator)] * bool(loss and estimator)]
+    ranked = sorted(free, key=lambda name: count(entries, [name])) if len(free) > 1 else []
+    down = {name: [other for other in free if other != name] for name in ranked}
+    across = [(loss + down[name], [name, *estimator]) for name in ranked]
+    sides = [name for name in ranked if count(entries, [name]) >= MANY_VALUES]
+    maps = [(loss + estimator + down[name], [name]) for name in sides if len(sides) > 1]
+    return [usual, across, maps]
 
 
 def _table(
     entries: list[_Entry], layout: _Layout, short: dict[Key, Any], digits: int | None
 ) -> PaperTable:
+    # An estimator that never failed needs no column to say so.
+    telling = {
+        each.key(layout.columns) for each in entries if not each.is_count or each.row.failures
+    }
+    entries = [each for each in entries if each.key(layout.columns) in telling]
     rows, columns = combinations(entries, layout.rows), combinations(entries, layout.columns)
     formats, cells = _formats(entries, layout, digits), {}
     for entry in entries:
         cell: TableCell = entry.text
         if entry.value is not None:
-            se = entry.se if layout.errors == "each" else None
+            se = entry.se if layout.errors == "each" and entry.row.replicates else None
             cell = replace(formats[id(entry)].write(entry.value, se), mark=entry.mark)
         cells[entry.key(layout.rows), entry.key(layout.columns)] = cell
     body: list[list[TableCell]] = [
@@ -220,15 +243,9 @@ def _table(
         ]
         for row in rows
     ]
-    headings: list[tuple[Heading, ...]] = [(_heading(name),) for name in layout.rows]
-    headings += [
-        tuple(
-            _heading(name, short.get((name, v), v))
-            for name, v in zip(layout.columns, column, strict=True)
-        )
-        or ("",)
-        for column in columns
-    ]
+    headings: list[tuple[Heading, ...]] = [(_name_cell(name),) for name in layout.rows]
+    alone = (entries[0].row.estimator if "estimator" not in layout.rows else "",)
+    headings += [_headings(layout.columns, column, short) or alone for column in columns]
     table = PaperTable("", headings, body, len(layout.rows))
     if len(layout.rows) > 1 and len(rows) >= 2 * count(entries, layout.rows[:1]):
         table.breaks = {i for i, (a, b) in enumerate(pairwise(rows), start=1) if a[0] != b[0]}
@@ -260,7 +277,7 @@ def _formats(entries: list[_Entry], layout: _Layout, digits: int | None) -> dict
 
 
 def _has_powers(table: PaperTable) -> bool:
-    return any(getattr(cell, "power", None) for row in table.rows for cell in row[table.keys :])
+    return any(getattr(cell, "is_scientific", False) for row in table.rows for cell in row)
 
 
 def _value_cell(value: Any) -> TableCell:
@@ -270,10 +287,17 @@ def _value_cell(value: Any) -> TableCell:
     return Number(digits, power=int(power or 0))
 
 
-def _heading(name: str, value: Any = None) -> Heading:
-    if name in ("estimator", "loss", "estimand"):
-        return name.replace("loss", "measure") if value is None else value
-    return MathText(name) if value is None else (MathText(name), _value_cell(value))
+def _name_cell(name: str) -> TableCell:
+    return _WORDS.get(name) or MathText(name)
+
+
+def _headings(names: list[str], key: Key, short: dict[Key, Any]) -> tuple[Heading, ...]:
+    """The innermost variable is named once above its values, which keeps the columns narrow."""
+    headings: list[Heading] = []
+    for name, value in zip(names, key, strict=True):
+        own = MathText(name), _value_cell(short.get((name, value), value))
+        headings += [value] if name in _WORDS else own if name == names[-1] else [own]
+    return tuple(headings)
 
 
 def _caption(
@@ -282,8 +306,8 @@ def _caption(
     """Name what is the same in the whole table."""
     risks = [each for each in every if each.row.loss] or every
     placed, first = {*layout.rows, *layout.columns}, risks[0].labels
-    subject = "Results" if "loss" in placed else name_of(risks)
-    subject += f" of {first['estimator']}" * ("estimator" not in placed)
+    subject = "results" if "loss" in placed else name_of(risks)
+    subject += f" of {first['estimator']}" * ("estimator" not in placed and bool(layout.columns))
     fixed = {n: short[n, first[n]] for n in results.variables if n not in placed}
     counts = {each.row.replicates for each in risks} - {0}
     text = subject + " ± standard error" * (layout.errors == "each" and bool(counts))
@@ -292,4 +316,4 @@ def _caption(
         text += (
             f", from {min(counts):,}" + f" to {max(counts):,}" * (len(counts) > 1) + " replicates"
         )
-    return f"{results.title}: {text}." if results.title != results.name else f"{text}."
+    return f"{results.title}: {text}."

@@ -21,10 +21,11 @@ class Number:
     error: str = ""
     power: int = 0
     mark: str = ""  # Points to a note under the table.
+    is_scientific: bool = False  # It then has a power even if that is 0, as its column has.
 
     def __str__(self) -> str:
         text = f"{self.digits} ± {self.error}" if self.error else self.digits
-        if self.power:
+        if self.power or self.is_scientific:
             text = f"({text})e{self.power}" if self.error else f"{text}e{self.power}"
         return text + self.mark
 
@@ -82,7 +83,7 @@ class NumberFormat:
         if places <= _MOST_DECIMALS and first + places < _MOST_FIGURES:
             return cls(places if digits is None else digits)
         needed = (_leading_power(max(abs(v), se), 3) - _leading_power(se, 1) for v, se in noisy)
-        return cls(max(1, min(4, max(needed, default=2))) if digits is None else digits, True)
+        return cls(max(1, min(3, max(needed, default=2))) if digits is None else digits, True)
 
     def write(self, value: float, se: float | None = None) -> Number:
         size = max(abs(value), se or 0)
@@ -92,7 +93,7 @@ class NumberFormat:
             scaled = _CONTEXT.scaleb(Decimal.from_float(number), -power)
             return f"{float(scaled):z.{self.places}f}"
 
-        return Number(written(value), written(se) if se else "", power)
+        return Number(written(value), "" if se is None else written(se), power, "", self.has_powers)
 
     def write_error(self, se: float) -> Number:
         return NumberFormat(1, True).write(se) if self.has_powers else self.write(se)

@@ -11,8 +11,9 @@ from simstudy._api.frames.columns import Columns, as_pandas, listed, numbers, re
 from simstudy._api.frames.replicates import baselines_of, columns_of, replicates_of, require_fields
 from simstudy._core.errors import StudyError
 from simstudy._report import layout
+from simstudy._report.factors import shortened
 from simstudy._report.layout import COLOURS, GREY, handle
-from simstudy._report.loop_figure import draw_key, draw_steps
+from simstudy._report.loop_figure import draw_key, draw_steps, weights
 from simstudy._report.panel_grid import PanelGrid, Slot
 from simstudy._report.wording import counted, spread
 
@@ -52,8 +53,9 @@ def zip_plot(
     with layout.styled():
         methods = len({repr(each.estimator) for each in found})
         page, strays = PanelGrid(len(found), columns=methods if 1 < methods <= 4 else 0), 0
-        for axes, each in zip(page.figure.axes, found, strict=True):
-            axes.set_title(_title(each.setting))
+        titles, notes = _titles([each.setting for each in found])
+        for axes, each, title in zip(page.figure.axes, found, titles, strict=True):
+            axes.set_title(title)
             if each.is_dead:
                 _mark_as_failed(axes, f"{each.tried - len(each.truth):,} of {each.tried:,} failed")
                 continue
@@ -71,18 +73,20 @@ def zip_plot(
             axes.set_xlim(left, right)
             axes.axvline(0, color="black", linewidth=0.8)
             axes.axhline(100 * confidence, color="black", linewidth=0.8, linestyle="--")
-            axes.set_xlabel(f"interval − truth; coverage {coverage:.3f} ± {error:.3f}")
+            axes.set_xlabel(f"interval − truth\ncoverage {coverage:.3f} ± {error:.3f}")
             axes.set_ylabel("centile")
-        notes = ["Orange: misses the truth.", "Dashed: the nominal coverage."]
+        notes += ["Orange: misses the truth.", "Dashed: the nominal coverage."]
         notes += [f"Cut at the edge: {counted(strays, 'interval')}."] * bool(strays)
         return page.finish(notes)
 
 
-def _title(setting: dict[str, Any]) -> str:
-    rounded = {
-        k: float(f"{v:.4g}") if isinstance(v, float) and v % 1 else v for k, v in setting.items()
-    }
-    return layout.setting_label(rounded)
+def _titles(settings: list[dict[str, Any]]) -> tuple[list[str], list[str]]:
+    """Return a title for each panel, and a note with what all of them have in common."""
+    short = shortened((name, value) for setting in settings for name, value in setting.items())
+    same = {k: v for k, v in settings[0].items() if all(repr(s[k]) == repr(v) for s in settings)}
+    titles = [{k: v for k, v in setting.items() if k not in same} for setting in settings]
+    note = [f"All at {layout.setting_label(same, short)}."] * bool(same)
+    return [layout.setting_label(title, short) for title in titles], note
 
 
 def _is_near(values: NDArray[Any]) -> NDArray[np.bool_]:
@@ -145,6 +149,7 @@ def agreement_plot(
         raise StudyError("table", cause)
     with layout.styled():
         page, strays = PanelGrid(3 * len(pairs), columns=3), 0
+        titles, notes = _titles([each.scenario for _, each in pairs])
         for row, (base, each) in enumerate(pairs):
             _, theirs, ours = np.intersect1d(base.ids, each.ids, return_indices=True)
             x, y = base.fields[field][theirs], each.fields[field][ours]
@@ -152,7 +157,7 @@ def agreement_plot(
             strays += int((~near).sum())
             names = [layout.label(str(e.estimator)) for e in (base, each)]
             cells = page.cells[3 * row : 3 * row + 3]
-            cells[1].axes[0].set_title(_title(each.scenario))
+            cells[1].axes[0].set_title(titles[row])
             if near.sum() > 1:
                 _draw_pair(cells, x[near], y[near], names, field)
                 continue
@@ -160,7 +165,7 @@ def agreement_plot(
                 cells, (" and ".join(names), "too few shared replicates", ""), strict=True
             ):
                 _mark_as_failed(cell.axes[0], text)
-        notes = ["Dashed: equal values.", "Grey: the mean difference ± 1.96 standard deviations."]
+        notes += ["Dashed: equal values.", "Grey: the mean difference ± 1.96 standard deviations."]
         notes += [f"At most {_MOST_DOTS:,} dots are shown."] * any(
             e.tried > _MOST_DOTS for e in found
         )
@@ -222,10 +227,12 @@ def nested_loop_plot(
     with layout.styled():
         page = PanelGrid(1, with_ratio=[0], is_wide=True)
         [cell] = page.cells
-        for name, look in layout.palette(table[estimator].unique()).items():
+        looks = layout.palette(table[estimator].unique())
+        for (name, look), weight in zip(looks.items(), weights(len(looks)), strict=True):
             own, heights = (table[estimator] == name).to_numpy(), np.full(len(settings), np.nan)
             heights[places.ravel()[own]] = numbers(table, value)[own]
-            cell.entries.append((draw_steps(cell.axes[0], heights, look), layout.label(str(name))))
+            mark = draw_steps(cell.axes[0], heights, look, weight)
+            cell.entries.append((mark, layout.label(str(name))))
         labels = ([layout.value_label(each) for each in levels.tolist()] for _, levels in factors)
         draw_key(page, cell, settings, dict(zip(by, labels, strict=True)))
         losses = table["loss"].unique() if value == "risk" and "loss" in table else []
