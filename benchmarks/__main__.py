@@ -11,6 +11,7 @@ SECTIONS = {
     "direct_calls": estimators.direct_calls,
     "loops": users.loops,
     "simdesign": users.simdesign,
+    "r_functions": users.r_functions,
     "workers": users.workers,
     "parent": users.parent,
     "start_up": interfaces.start_up,

@@ -1,5 +1,6 @@
 """Users' own functions: against bare loops and SimDesign, on two workers, and in the parent."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -12,6 +13,7 @@ import numpy as np
 
 from benchmarks import normal_mean as study
 from benchmarks.timing import Row, best_of, faster, run_fresh, seconds, show_time, slower
+from simstudy import StudyError
 
 
 def _bare_loop(n: int, replicates: int) -> None:
@@ -63,6 +65,33 @@ def simdesign() -> Iterator[Row]:
     yield faster("Mean and median, plain; SimDesign", plain, theirs, 5)
     yield faster("Mean and median, batched; SimDesign", batched, theirs, 15)
     yield faster("The limit for plain functions, a bare loop; SimDesign", bare, theirs, None)
+
+
+def r_functions() -> Iterator[Row]:
+    """Both sides run the same file in the same R, the one that rpy2 finds."""
+    script, replicates = Path(__file__).with_name("robust_fit.R"), 3000
+    config = {
+        "replicates": replicates,
+        "grid": {"n": [200]},
+        "theta": f"{script}:truth",
+        "model": f"{script}:observe",
+        "estimators": {"rlm": f"{script}:fit"},
+        "loss": "measures.bias",
+    }
+
+    def theirs(replicates: int) -> float:
+        program = Path(os.environ["R_HOME"], "bin", "Rscript")
+        return float(subprocess.check_output([program, script, str(replicates)]).split()[-1])
+
+    try:
+        run_fresh(config | {"replicates": 10})  # This starts R, which sets R_HOME.
+        theirs(10)
+    except (StudyError, subprocess.CalledProcessError):
+        print("Left out: it needs rpy2, and an R with SimDesign and MASS.", file=sys.stderr)
+        return
+    turns = [(seconds(partial(run_fresh, config)), theirs(replicates)) for _ in range(3)]
+    per_replicate = (min(times) / replicates for times in zip(*turns, strict=True))
+    yield slower("An R model and `MASS::rlm`, n = 200; SimDesign", *per_replicate, 1.25)
 
 
 def workers() -> Iterator[Row]:

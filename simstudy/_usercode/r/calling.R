@@ -1,13 +1,18 @@
 # Calling users' R code: its generator's state goes in, and its conditions and inputs come out.
 
+if (!l10n_info()$`UTF-8`) { # As in many a cluster's jobs.
+  for (name in c("en_US.UTF-8", "C.UTF-8")) suppressWarnings(Sys.setlocale("LC_CTYPE", name))
+}
+
 notes <- NULL # What the running call has to tell besides its value.
 depth <- NA # Of the frames that lie below the user's code. It is NA between calls.
 next_seed <- integer(626L) # Python writes a `.Random.seed` into this, for the next call to take.
 MOST_NOTES <- 1000L
 MOST_LINES <- 40L
 
-note <- function(...) {
-  if (length(notes) < MOST_NOTES) notes[[length(notes) + 1L]] <<- list(...)
+note <- function(kind, text) {
+  if (length(notes) >= MOST_NOTES && kind == "warning") return()
+  notes[[length(notes) + 1L]] <<- list(kind, paste(text, collapse = "\n"), stack(if (kind == "warning") 1L else MOST_LINES))
 }
 
 name_in <- function(call) {
@@ -21,31 +26,37 @@ holds <- function(target, place) {
   identical(attr(own, "srcfile"), attr(place, "srcfile")) && own[[1L]] <= place[[1L]] && place[[1L]] <= own[[3L]]
 }
 
-# The lines of users' files on the stack, outermost first, and the calls that follow the last.
-stack <- function() {
+# The innermost lines of users' files on the stack, and the calls that follow the last of them.
+stack <- function(most) {
   calls <- sys.calls()
-  frames <- seq_along(calls)[-seq_len(depth)]
-  is_users <- function(i) isTRUE(attr(attr(calls[[i]], "srcref"), "srcfile")$is_users)
-  placed <- Filter(is_users, frames)
-  lines <- lapply(utils::tail(placed, MOST_LINES), function(i) {
+  lines <- list()
+  inner <- NULL
+  for (i in length(calls):depth) {
     place <- attr(calls[[i]], "srcref")
-    owner <- Find(function(j) holds(sys.function(j), place), frames[frames < i], right = TRUE)
-    inside <- if (length(owner)) list(name_in(calls[[owner]]), sys.frame(owner)) else list("", emptyenv())
-    c(list(attr(place, "srcfile")$filename, place[[1L]]), inside)
-  })
-  list(lines, vapply(utils::head(calls[max(depth, placed):length(calls)], MOST_LINES), name_in, ""))
+    file <- attr(place, "srcfile")
+    if (is.null(file$is_users)) next
+    line <- list(file$filename, place[[1L]])
+    if (most == 1L) return(list(list(line), NULL))
+    if (is.null(inner)) inner <- lapply(calls[i:min(i + most, length(calls))], name_in)
+    owner <- Find(function(j) holds(sys.function(j), place), depth:(i - 1L), right = TRUE)
+    if (length(owner)) line <- c(line, name_in(calls[[owner]]), sys.frame(owner))
+    lines <- c(list(line), lines)
+    if (length(lines) == most) break
+  }
+  list(lines, inner)
 }
 
 note_warning <- function(condition) {
   level <- getOption("warn")
   if (level >= 2L) return() # R makes an error of it.
-  if (level >= 0L && length(notes) < MOST_NOTES) note("warning", conditionMessage(condition), stack())
+  if (level >= 0L) note("warning", conditionMessage(condition))
   tryInvokeRestart("muffleWarning")
 }
 
-current_seed <- function() get0(".Random.seed", globalenv(), ifnotfound = 0L)
+last_error <- function() geterrmessage()
+current_seed <- function(nothing) get0(".Random.seed", globalenv(), ifnotfound = 0L)
 
-noted <- function(value) structure(c(list(value), notes), simstudy_notes = TRUE)
+noted <- function(value) structure(list(value, notes), simstudy_notes = TRUE)
 
 # Forcing `leave` returns from this function, for a third of the cost of `tryCatch`.
 guarded <- function(code, leave = return(noted(NULL))) {
@@ -54,16 +65,20 @@ guarded <- function(code, leave = return(noted(NULL))) {
   depth <<- sys.nframe()
   on.exit(depth <<- NA)
   value <- withCallingHandlers(code, warning = note_warning, error = function(condition) {
-    notes[[length(notes) + 1L]] <<- list("error", conditionMessage(condition), stack())
+    note("error", conditionMessage(condition))
     leave
   })
   if (is.null(notes)) value else noted(value)
 }
 
+# Python's way to call any function of these files.
+answer <- function(values) do.call(values[[1L]], values[-1L], quote = TRUE, envir = parent.env(environment()))
+
 # Return a function of a list of values. The call names them, as a call that held them would be
 # slow to deparse, which `lm` and many others do.
 caller <- function(target, name, tags) {
-  symbols <- ifelse(nzchar(tags), tags, paste0("argument", seq_along(tags)))
+  tags <- as.character(tags)
+  symbols <- as.character(ifelse(nzchar(tags), tags, paste0("argument", seq_along(tags))))
   call <- as.call(c(as.name(name), stats::setNames(lapply(symbols, as.name), tags)))
   home <- if (is.primitive(target)) globalenv() else environment(target)
   scope <- list2env(stats::setNames(list(target), name), parent = home)
@@ -78,7 +93,7 @@ note_file <- function(path, mode) {
   if (path %in% c("", "stdin", "clipboard") || grepl("://", path, fixed = TRUE)) return()
   path <- path.expand(path)
   if (any(startsWith(path, c(R.home(), R.home("share"), .libPaths(), tempdir())))) return()
-  note(if (grepl("[wa]", mode)) "written" else "file", path, stack())
+  note(if (grepl("[wa]", mode)) "written" else "file", path)
 }
 
 # R reads and writes nearly all files through these two.

@@ -3,24 +3,21 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Sequence
 from itertools import groupby, takewhile
 from types import TracebackType
 from typing import Any, NamedTuple
 
-from simstudy._usercode.r.embedding import R_GENERATOR, embedded_r
-from simstudy._usercode.r.from_r import attributes_of, from_r
+from simstudy._usercode.r.embedding import R_GENERATOR, RError, embedded_r
+from simstudy._usercode.r.from_r import from_r
+from simstudy._usercode.r.memory import Pointer
+from simstudy._usercode.r.objects import RObject
 from simstudy._usercode.r.to_r import to_r
 from simstudy._usercode.watch import WATCH
 
 # Where the calls begin by which R signals a condition, and ours that catch it.
 _SIGNALLING = {"stop", "warning", ".handleSimpleError", ".signalSimpleWarning", "<function>"}
 _CAPTURE = compile("__import__('sys')._getframe()", "", "eval")
-
-
-class RError(Exception):
-    """An error in R."""
-
-    __module__ = "builtins"  # A traceback then gives its bare name.
 
 
 class RWarning(UserWarning):
@@ -30,62 +27,67 @@ class RWarning(UserWarning):
 class _Line(NamedTuple):
     file: str
     number: int
-    function: str
-    variables: Any
+    function: str = ""
+    variables: RObject | None = None
+
+
+def ask(name: str, *values: Any) -> Any:
+    """Call a function of the R files beside this one."""
+    r = embedded_r()
+    with r.lock:
+        result = r.apply(r.own("answer"), to_r((name, *values)))
+        return from_r(result.pointer)
 
 
 def call(
-    target: Any,
+    target: RObject,
     name: str,
-    callers: dict[tuple[str, ...], Any],
+    callers: dict[tuple[str, ...], RObject],
     tags: tuple[str, ...],
-    values: list[Any],
+    values: Sequence[Any],
     reader: str = "",
 ) -> Any:
     """`tags` name the values, and `callers` keeps the R code that was made for each set of tags."""
-    r = embedded_r()
     if tags not in callers:
-        callers[tags] = r.caller(target, name, r.words(tags))
-    return from_r(*run(callers[tags], [to_r(value) for value in values], reader))
+        callers[tags] = ask("caller", target, name, tags)
+    return run(to_r(callers[tags]), values, reader)
 
 
-def run(caller: Any, values: list[Any], reader: str) -> tuple[Any, list[str] | None]:
-    """Return R's value, with its attributes if they are known. `reader` owns what it reads."""
+def run(caller: Pointer, values: Sequence[Any], reader: str) -> Any:
+    """Run users' code. What it reads is put down to `reader`."""
     r = embedded_r()
-    try:
-        result = r.call(caller, r.api.ListSexpVector(values))
-    except r.api.embedded.RRuntimeError as error:  # Such as a stack that has no room for a handler.
-        raise RError(str(error).strip()) from None
-    finally:
-        R_GENERATOR.mark_as_taken()
-    if "simstudy_notes" not in (attributes := attributes_of(result)):
-        return result, attributes
-    value, *notes = result
-    for kinds, texts, (places, calls) in notes:
-        kind, text = kinds[0], "\n".join(map(str, texts)).strip()
-        lines = [_Line(file[0], number[0], name[0], frame) for file, number, name, frame in places]
+    with r.lock:
+        try:
+            result = r.apply(caller, r.new_list(values, to_r))
+        finally:
+            R_GENERATOR.mark_as_taken()
+        if "simstudy_notes" not in (attributes := r.attributes(result.pointer)):
+            return from_r(result.pointer, attributes)
+        value, notes = map(from_r, r.items(result.pointer))
+    for kind, text, (places, calls) in notes:
+        lines = [_Line(file, int(number), *rest) for file, number, *rest in places]
         if kind == "error":
-            raise _error(text, lines, list(calls))
+            raise _error(text.strip(), lines, calls or ())
         if kind == "warning":
             file, number = lines[-1][:2] if lines else (reader, 0)
-            warnings.warn_explicit(text, RWarning, file, number)
+            warnings.warn_explicit(text.strip(), RWarning, file, number)
         else:
             readers = {reader, *(reader_named(line.function) for line in lines)}
             WATCH.note_reported(kind, text, readers)
-    return value, None
+    return value
 
 
 def reader_named(name: str) -> str:
     return f"R:{name}"
 
 
-def _error(text: str, lines: list[_Line], calls: list[str]) -> RError:
+def _error(text: str, lines: list[_Line], calls: Sequence[str]) -> RError:
     """Give it a frame for each line of R, which tracebacks and the debugger show like Python's."""
     error, traceback = RError(text), None
     lines = [next(same) for _, same in groupby(lines, lambda line: line[:2])]
     for line in reversed(lines):
-        code = _CAPTURE.replace(co_filename=line.file, co_name=line.function or "<R>")
-        frame = eval(code, {}, _Variables(line.variables))
+        code = _CAPTURE.replace(co_filename=line.file, co_name=line.function or "<top level>")
+        frame = eval(code, {}, _Variables(line.variables) if line.variables else {})
         traceback = TracebackType(traceback, frame, -1, line.number)
     inner = [name for name in takewhile(lambda n: n not in _SIGNALLING, calls) if name != "eval"]
     if lines and inner:
@@ -96,10 +98,8 @@ def _error(text: str, lines: list[_Line], calls: list[str]) -> RError:
 class _Variables(dict[str, Any]):
     """Those of an R function's frame, converted when the debugger asks for one."""
 
-    def __init__(self, frame: Any) -> None:
+    def __init__(self, frame: RObject) -> None:
         self._frame = frame
 
     def __missing__(self, name: str) -> Any:
-        if name not in list(self._frame.keys()):
-            raise KeyError(name)
-        return from_r(embedded_r().api.baseenv["get"](name, self._frame))
+        return self._frame[name]

@@ -9,12 +9,14 @@ import signal
 import sys
 import threading
 import warnings
-from functools import cache, partial
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+from simstudy._usercode.r.memory import Held, Pointer, RMemory
 
 _INSTALL_R = (
     "Install R from https://cran.r-project.org, or with `apt install r-base r-base-dev` or "
@@ -30,64 +32,64 @@ class RUnavailable(Exception):
     """R or rpy2 is missing, or they do not fit together."""
 
 
-class EmbeddedR:
-    """`api` is `rpy2.rinterface`. Any other name is a function of the R files beside this one."""
+class RError(Exception):
+    """An error in R."""
 
-    def __init__(self, api: Any) -> None:
-        self.api = api
+    __module__ = "builtins"  # A traceback then gives its bare name.
+
+
+class EmbeddedR(RMemory):
+    def __init__(self, rinterface: Any) -> None:
+        self._ffi, self._c = rinterface.openrlib.ffi, rinterface.openrlib.rlib
+        self.lock = rinterface.openrlib.rlock
         self._stopped_by: BaseException | None = None
-        if not api.embedded.isinitialized():  # A notebook that uses rpy2 keeps its own console.
-            self._start()
-        base = api.baseenv
-        if not base["l10n_info"]()[1][0]:
-            base["Sys.setlocale"](
-                "LC_CTYPE", "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8"
-            )
-        self._own = base["new.env"](parent=api.baseenv)
+        if not rinterface.embedded.isinitialized():  # A notebook that uses rpy2 keeps its console.
+            self._start(rinterface)
+        super().__init__(self._ffi, self._c)
+        self._own = rinterface.evalr("new.env(parent = baseenv())")
         for name in ("calling.R", "loading.R", "converting.R"):
-            base["eval"](api.parse(Path(__file__).with_name(name).read_text("utf-8")), self._own)
-        self._seed = self._own["next_seed"]
-        self.next_seed = self._seed.memoryview().cast("B")
+            rinterface.evalr(Path(__file__).with_name(name).read_text("utf-8"), envir=self._own)
+        self.next_seed = memoryview(self.numbers(self.own("next_seed"))).cast("B")
 
-    def _start(self) -> None:
+    def _start(self, rinterface: Any) -> None:
         on_interrupt = signal.getsignal(signal.SIGINT)
         with warnings.catch_warnings(action="ignore"):  # Of variables that the parent's R has set.
-            self.api.initr(interactive=False)
+            rinterface.initr(interactive=False)
         if on_interrupt is not None and threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGINT, on_interrupt)  # rpy2 replaces it.
         if os.name != "posix":
             return
-        # Python runs a signal's handler when R calls back, and rpy2's callbacks would drop what
-        # the handler raises.
-        ffi, library = self.api.openrlib.ffi, self.api.openrlib.rlib
 
         def write(text: Any, size: int, is_message: int) -> None:
             stream = sys.stderr if is_message else sys.stdout
-            stream.write(ffi.unpack(text, size).decode(errors="replace"))
+            if not self._stopped_by:
+                stream.write(self._ffi.unpack(text, size).decode(errors="replace"))
 
+        # Python runs a signal's handler when R calls back, and rpy2's callbacks would drop what
+        # the handler raises.
         def stop(kind: type, error: BaseException, traceback: Any) -> None:
-            self._stopped_by, library.R_interrupts_pending = error, 1
+            self._stopped_by, self._c.R_interrupts_pending = error, 1
 
         self._callbacks = (
-            ffi.callback("void(*)(const char *, int, int)", write, onerror=stop),
-            ffi.callback("void(*)(void)", lambda: None, onerror=stop),
+            self._ffi.callback("void(*)(const char *, int, int)", write, onerror=stop),
+            self._ffi.callback("void(*)(void)", lambda: None, onerror=stop),
         )
-        library.ptr_R_WriteConsoleEx, library.ptr_R_ProcessEvents = self._callbacks
+        self._c.ptr_R_WriteConsoleEx, self._c.ptr_R_ProcessEvents = self._callbacks
 
-    def __getattr__(self, name: str) -> Any:
-        found = vars(self)[name] = partial(self.call, self._own[name])
-        return found
+    def own(self, name: str) -> Pointer:
+        """Return what the R files beside this one define."""
+        return self._own[name].__sexp__._cdata
 
-    def call(self, function: Any, *arguments: Any) -> Any:
-        try:
-            return function(*arguments)
-        finally:
-            if error := self._stopped_by:
-                self._stopped_by, self.api.openrlib.rlib.R_interrupts_pending = None, 0
-                raise error from None
-
-    def words(self, texts: Any) -> Any:
-        return self.api.StrSexpVector(list(texts))
+    def apply(self, function: Pointer, argument: Pointer) -> Held:
+        c, has_failed = self._c, self._ffi.new("int *")
+        call = self.hold(c.Rf_lang2(function, argument))
+        result = c.R_tryEval(call.pointer, c.R_GlobalEnv, has_failed)
+        if error := self._stopped_by:
+            self._stopped_by, c.R_interrupts_pending = None, 0
+            raise error from None
+        if has_failed[0]:  # Such as a stack that has no room left for a handler.
+            raise RError(self._own["last_error"]()[0].strip())
+        return self.hold(result)
 
 
 @cache
@@ -136,7 +138,8 @@ class _InR:
         r = embedded_r()
         if r.next_seed[:4] != _NO_SEED:
             return bytes(r.next_seed)
-        return r.current_seed().memoryview().tobytes()
+        state = r.apply(r.own("current_seed"), r.null)
+        return r.numbers(state.pointer).tobytes()
 
 
 R_GENERATOR = _InR()

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from simstudy._core.errors import StudyError
-from simstudy._usercode.r.calls import RWarning, reader_named, run
+from simstudy._usercode.r.calls import RWarning, ask, reader_named, run
 from simstudy._usercode.r.embedding import R_GENERATOR, embedded_r, start_inside
 from simstudy._usercode.r.reach import Statement
 
@@ -29,7 +29,7 @@ class LoadedFile:
 
     @property
     def functions(self) -> list[str]:
-        return list(embedded_r().functions_in(self.record))
+        return list(ask("functions_in", self.record))
 
 
 class RFiles:
@@ -38,8 +38,7 @@ class RFiles:
         self.folder, self.words, self.texts = folder, frozenset(words), texts
         self.token = uuid.uuid4().hex
         self.loaded: dict[str, LoadedFile] = {}
-        r = embedded_r()
-        r.begin_study(folder, r.words(texts), r.words(texts.values()))
+        ask("begin_study", folder, texts)
 
     def load(self, path: str) -> LoadedFile:
         if path not in self.loaded:
@@ -47,7 +46,7 @@ class RFiles:
             reader = reader_named(name)
             R_GENERATOR.seed(zlib.crc32(name.encode()))  # What it draws is the same everywhere.
             try:
-                record, names, texts, methods = run(r.loader(), [r.words([path])], reader)[0]
+                record, names, texts, methods = run(r.own("loader"), [path], reader)
             finally:
                 self._take_texts()
             statements = [Statement(*each) for each in zip(names, texts, strict=True)]
@@ -55,12 +54,12 @@ class RFiles:
         return self.loaded[path]
 
     def _take_texts(self) -> None:
-        self.texts = dict(zip(*embedded_r().all_texts(), strict=True))
+        self.texts = dict(ask("all_texts"))
         for path, text in self.texts.items():
             linecache.cache[path] = len(text), None, [f"{n}\n" for n in text.split("\n")], path
 
     def __reduce__(self) -> tuple[Any, ...]:
-        scratch = embedded_r().scratch_folder()[0]
+        scratch = ask("scratch_folder")
         return _restore, (self.token, self.folder, self.texts, list(self.loaded), scratch)
 
 
@@ -83,9 +82,7 @@ def _restore(
 
 def versions_of(packages: Iterable[str]) -> dict[str, str]:
     """Return those of R, of these packages and of all that they need."""
-    r = embedded_r()
-    names, versions, loaded = r.versions_of(r.words(packages))
-    found = dict(zip(names, versions, strict=True))
+    found, loaded = ask("versions_of", list(packages))
     for name in found.keys() & set(loaded):
         if _in_memory.setdefault(name, found[name]) != found[name]:
             raise StudyError(

@@ -16,10 +16,9 @@ from numpy.random import Generator
 
 from simstudy._core.errors import StudyError
 from simstudy._core.study import digest
-from simstudy._usercode.r.calls import RError, call, reader_named
-from simstudy._usercode.r.embedding import embedded_r
+from simstudy._usercode.r.calls import ask, call, reader_named
+from simstudy._usercode.r.embedding import RError
 from simstudy._usercode.r.files import RFiles, versions_of
-from simstudy._usercode.r.from_r import from_r
 from simstudy._usercode.r.reach import reached, words_in
 from simstudy._usercode.strings import paths_among
 
@@ -53,8 +52,8 @@ class RFunction:
     def __init__(self, files: RFiles, path: str, name: str) -> None:
         self._files, self._path, self.name = files, path, name
         self._file = files.load(path)
-        self._target, names, self._codes, self._constants = embedded_r().described(
-            self._file.record, name
+        self._target, names, self._codes, self._constants = ask(
+            "described", self._file.record, name
         )
         self.names: list[str] = list(names)
         # R has one generator for all, so a model need not name it.
@@ -79,8 +78,7 @@ class RFunction:
     def parameters(self) -> dict[str, Parameter]:
         text = "".join(each.text for each in self._file.statements if each.name == self.name)
         found: list[Parameter] = []
-        for name, code, constant in zip(self.names, self._codes, self._constants, strict=True):
-            default = from_r(constant)
+        for name, code, default in zip(self.names, self._codes, self._constants, strict=True):
             default = default.item() if hasattr(default, "item") else default
             if default is None or default != default:
                 is_optional = code or f"missing({name})" in text
@@ -99,7 +97,7 @@ class RFunction:
     @cached_property
     def dependencies(self) -> Dependencies:
         """They are known once all of the study's files are loaded."""
-        r, file, files = embedded_r(), self._file, self._files
+        file, files = self._file, self._files
         statements = reached(file.statements, [self.name, *file.methods, *files.words])
         texts = [each.text for each in statements]
         named = paths_among(string for each in statements for string in each.strings)
@@ -108,9 +106,9 @@ class RFunction:
         paths = [path for same in places if files.texts.keys().isdisjoint(same) for path in same]
         code = "\n".join([*texts, *map(_sourced_later, paths)])
         packages = sorted(set(re.findall(r"([\w.]+)::", code)))
-        r.load_packages(r.words(packages))
-        versions = versions_of(r.packages_among(r.words(words_in(code) | files.words)))
-        key = digest(self.name, file.reader, texts, sorted(versions.items()), r.shared_options()[0])
+        ask("load_packages", packages)
+        versions = versions_of(ask("packages_among", [*words_in(code) | files.words]))
+        key = digest(self.name, file.reader, texts, sorted(versions.items()), ask("shared_options"))
         readers = {file.reader, self._reader, *(reader_named(s.name) for s in statements if s.name)}
         return Dependencies(key, versions, packages, readers, paths)
 
@@ -126,10 +124,10 @@ def _sourced_later(path: str) -> str:
 
 
 def _restore(files: RFiles, path: str, name: str, dependencies: Dependencies) -> RFunction:
-    function, r = RFunction(files, path, name), embedded_r()
+    function = RFunction(files, path, name)
     function.dependencies = dependencies
     # Loading a package is then no part of the first replicate, or of its time limit.
-    r.load_packages(r.words(dependencies.packages))
+    ask("load_packages", dependencies.packages)
     here = versions_of(dependencies.versions)
     for package, version in dependencies.versions.items():
         if here.get(package) != version:

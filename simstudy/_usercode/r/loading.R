@@ -44,7 +44,7 @@ defined_by <- function(statement) {
 run_file <- function(path, into, record) {
   text <- text_of(path)
   code <- parsed(path, text)
-  if (record$is_loading) texts[[path]] <<- text else note("file", path, stack())
+  if (record$is_loading) texts[[path]] <<- text else note("file", path)
   before <- record$folder
   record$folder <- dirname(path)
   on.exit(record$folder <- before)
@@ -75,7 +75,7 @@ stand_ins <- function(record) {
       run_file(found[[1L]], into, record)
     },
     Sys.getenv = function(x = NULL, ...) {
-      if (!is.na(depth)) for (name in x) note("variable", name, stack())
+      if (!is.na(depth)) for (name in x) note("variable", name)
       base::Sys.getenv(x, ...)
     },
     quit = quit, q = quit
@@ -83,14 +83,15 @@ stand_ins <- function(record) {
 }
 
 # A notebook's next study must not inherit what this one attached or set.
-begin_study <- function(folder, paths, contents) {
+begin_study <- function(folder, contents) {
   for (name in intersect(undo$attached, search())) {
     suppressWarnings(detach(name, character.only = TRUE, force = TRUE))
   }
   options(as.list(undo$options))
   undo <<- NULL
   folders <<- folder
-  texts <<- stats::setNames(as.list(contents), paths)
+  texts <<- contents
+  NULL
 }
 
 load_file <- function(path) {
@@ -105,7 +106,7 @@ load_file <- function(path) {
     undo$options <<- utils::modifyList(before$options[is_changed], as.list(undo$options))
   })
   suppressPackageStartupMessages(run_file(path, home, record))
-  list(record, record$names, record$statements, register_methods(home))
+  list(record, as.list(record$names), as.list(record$statements), as.list(register_methods(home)))
 }
 
 # Packages find a script's S3 methods in the global environment, and would miss these.
@@ -123,7 +124,7 @@ register_methods <- function(home) {
   found
 }
 
-functions_in <- function(record) as.character(utils::lsf.str(record$home))
+functions_in <- function(record) as.list(as.character(utils::lsf.str(record$home)))
 
 # The function, and the name and default of each parameter. A default is a constant, or its code.
 described <- function(record, name) {
@@ -132,16 +133,16 @@ described <- function(record, name) {
   is_code <- vapply(parameters, function(each) !is.atomic(each) || is.null(each), NA)
   code <- vapply(parameters, function(each) paste(deparse(each), collapse = " "), "")
   parameters[is_code] <- list(NULL)
-  list(target, as.character(names(parameters)), unname(code), unname(parameters))
+  list(target, as.list(names(parameters)), as.list(unname(code)), unname(parameters))
 }
 
-all_texts <- function() list(as.character(names(texts)), as.character(texts))
+all_texts <- function() texts
 
 # The installed packages that these words name, or that are attached and define one of them.
 packages_among <- function(words) {
   attached <- grep("^package:", search(), value = TRUE)
   is_used <- vapply(attached, function(name) any(words %in% names(as.environment(name))), NA)
-  union(intersect(words, list.files(.libPaths())), sub("package:", "", attached[is_used]))
+  as.list(union(intersect(words, list.files(.libPaths())), sub("package:", "", attached[is_used])))
 }
 
 load_packages <- function(names) {
@@ -155,15 +156,15 @@ versions_of <- function(waiting) {
   seen <- "R"
   while (length(waiting <- setdiff(waiting, seen))) {
     seen <- c(seen, name <- waiting[[1L]])
-    file <- file.path(c(.libPaths(), find.package(name, quiet = TRUE)), c(rep(name, length(.libPaths())), "."), "Meta", "package.rds")
-    if (!any(file.exists(file))) next
-    about <- readRDS(file[file.exists(file)][[1L]])
+    file <- file.path(find.package(name, quiet = TRUE), "Meta", "package.rds")
+    if (!isTRUE(file.exists(file))) next
+    about <- readRDS(file)
     fields <- as.list(about$DESCRIPTION)
     if (identical(fields$Priority, "base")) next
     found[[name]] <- paste(c(fields$Version, if (is.null(fields$Repository)) about$Built$Date), collapse = " of ")
     waiting <- c(waiting, names(about$Depends), names(about$Imports))
   }
-  list(names(found), unname(found), seen[vapply(seen, isNamespaceLoaded, NA)])
+  list(as.list(found), as.list(Filter(isNamespaceLoaded, seen)))
 }
 
 # Any of the study's files may have set these for all.
@@ -172,5 +173,5 @@ shared_options <- function() {
   paste(deparse(lapply(names, getOption)), collapse = "")
 }
 
-loader <- function() function(values) guarded(load_file(values[[1L]]))
+loader <- function(values) guarded(load_file(values[[1L]]))
 scratch_folder <- function() tempdir()

@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any, NoReturn
 
 import numpy as np
 
 from simstudy._core.study import digest
-from simstudy._usercode.r.embedding import embedded_r
+from simstudy._usercode.r.memory import Held
 
 # Where `t.test` and its kin keep the fields that the measures read.
 _OF_A_TEST = {"pvalue": ("p.value", ()), "low": ("conf.int", 0), "high": ("conf.int", 1)}
+
+
+def _ask(*question: Any) -> Any:
+    from simstudy._usercode.r.calls import ask
+
+    return ask(*question)
 
 
 class RObject:
@@ -18,22 +25,19 @@ class RObject:
 
     __slots__ = ("_value",)
 
-    def __init__(self, value: Any) -> None:
+    def __init__(self, value: Held) -> None:
         self._value = value
 
     def __getitem__(self, name: str) -> Any:
-        from simstudy._usercode.r.from_r import part_of
-
-        r, boxed = embedded_r(), embedded_r().api.ListSexpVector([self._value])
         if not isinstance(name, str):
             raise TypeError(f"{self!r} has named parts only")
-        if not r.has_part(boxed, name)[0]:
+        if not _ask("has_part", self, name):
             raise KeyError(name)
-        return part_of(name, r.part(boxed, name))
+        return _ask("part", self, name)[name]
 
     def __getattr__(self, name: str) -> Any:
         try:
-            if name in _OF_A_TEST and "htest" in self._value.rclass:
+            if name in _OF_A_TEST and "htest" in _ask("classes_of", self):
                 return self[_OF_A_TEST[name][0]][_OF_A_TEST[name][1]]
             if not name.startswith("_"):
                 return self[name]
@@ -42,7 +46,7 @@ class RObject:
         raise AttributeError(f"an R object has no part {name!r}")
 
     def __repr__(self) -> str:
-        return f"<R object of class {self._value.rclass[0]}>"
+        return f"<R object of class {_ask('classes_of', self)[0]}>"
 
     def __deepcopy__(self, memo: Any) -> RObject:
         return self
@@ -56,7 +60,7 @@ class RClosure(RObject):
 
     __slots__ = ("_callers",)
 
-    def __init__(self, value: Any) -> None:
+    def __init__(self, value: Held) -> None:
         self._value = value
         self._callers: dict[tuple[str, ...], Any] = {}
 
@@ -64,23 +68,35 @@ class RClosure(RObject):
         from simstudy._usercode.r.calls import call
 
         tags = ("",) * len(leading) + tuple(named)
-        return call(self._value, "closure", self._callers, tags, [*leading, *named.values()])
+        return call(self, "closure", self._callers, tags, [*leading, *named.values()])
 
 
 class Original:
     """An R value beside its Python form. R gets it back as it was, unless Python changed that."""
 
-    __slots__ = ("form", "value")
+    __slots__ = ("_factors", "_form", "value")
 
-    def __init__(self, value: Any, form: Any) -> None:
-        self.value, self.form = value, form
+    def __init__(self, value: RObject, form: Any, kinds: Iterable[Any] = ()) -> None:
+        """`form` is a private copy, and `kinds` are the dtypes of its columns."""
+        self.value, self._form = value, form
+        self._factors = {i: k.categories for i, k in enumerate(kinds) if hasattr(k, "categories")}
+
+    def is_still(self, now: Any) -> bool:
+        form = self._form
+        if isinstance(form, np.ndarray):
+            return (now.shape, now.dtype, now.tobytes()) == (form.shape, form.dtype, form.tobytes())
+        if not form.equals(now):
+            return False
+        # pandas takes no account of the order of levels, which sets a model's reference level.
+        kinds = self._factors and ([now.dtype] if now.ndim == 1 else now.dtypes.tolist())
+        return all(kinds[i].categories.equals(levels) for i, levels in self._factors.items())
 
     def __deepcopy__(self, memo: Any) -> Original:
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
         """It stays in its process, and a digest stands for it in a fingerprint."""
-        return str, (digest(self.value.__getstate__()),)
+        return str, (digest(_ask("serialized", self.value).tobytes()),)
 
 
 class RArray(np.ndarray):
