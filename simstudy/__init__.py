@@ -17,7 +17,7 @@ from simstudy._core.errors import StudyError
 from simstudy._core.library import PUBLIC
 
 if TYPE_CHECKING:
-    from simstudy._api.entry import load, run
+    from simstudy._api.entry import load, merge, run
     from simstudy._api.frames.performance import performance
     from simstudy._api.frames.plots import agreement_plot, nested_loop_plot, zip_plot
     from simstudy._api.frames.rates import fit_rates
@@ -36,6 +36,7 @@ __all__ = [
     "exact_risk",
     "fit_rates",
     "load",
+    "merge",
     "nested_loop_plot",
     "performance",
     "run",
@@ -49,6 +50,7 @@ _HOMES = {
     "agreement_plot": "_api.frames.plots",
     "fit_rates": "_api.frames.rates",
     "load": "_api.entry",
+    "merge": "_api.entry",
     "nested_loop_plot": "_api.frames.plots",
     "performance": "_api.frames.performance",
     "run": "_api.entry",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 from simstudy._core.findings import Failed, Finding
@@ -78,9 +78,15 @@ def _total(counts: Iterator[tuple[Hashable, int]]) -> int:
 
 
 def _replay(cell: Cell, failed: Failed) -> list[str]:
-    options = {"--estimator": cell.estimator, "--loss": cell.loss}
+    return replay_options(cell.point, cell.estimator, cell.loss, failed)
+
+
+def replay_options(
+    point: Mapping[str, Any], estimator: str, loss: str, failed: Failed
+) -> list[str]:
+    options = {"--estimator": estimator, "--loss": loss}
     options |= {"--theta": failed.theta, "--tuning": failed.tuning}
-    replay = [f"--at={name}={_typed(value)}" for name, value in cell.point.items()]
+    replay = [f"--at={name}={_typed(value)}" for name, value in point.items()]
     replay += [f"{option}={value}" for option, value in options.items() if value]
     return [*replay, f"--replicate={failed.first}", *["--pilot"] * (failed.phase == "pilot")]
 

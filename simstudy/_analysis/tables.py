@@ -83,7 +83,7 @@ def finite(record: T) -> T:
     return record
 
 
-def _plain(values: Mapping[str, Any]) -> Values:
+def plain_values(values: Mapping[str, Any]) -> Values:
     return {k: v if isinstance(v, int | float | str) else show(v) for k, v in values.items()}
 
 
@@ -95,7 +95,7 @@ def _risk(outcome: Finding) -> Risk:
     )
     nominal = parameters.get(traits.nominal)
     row = Risk(
-        _plain(cell.point), cell.estimator, cell.loss, risk.value, risk.se, risk.replicates,
+        plain_values(cell.point), cell.estimator, cell.loss, risk.value, risk.se, risk.replicates,
         risk.failures, outcome.theta.label, outcome.tuning.label, outcome.exact, cell.theory.rate,
         outcome.lower_bound, outcome.path, outcome.seconds, outcome.sample,
         nominal=nominal if isinstance(nominal, float) else None,
@@ -108,7 +108,7 @@ def _risk(outcome: Finding) -> Risk:
 
 
 def _curve(curve: Curve, value: float) -> Risk:
-    point, rate = _plain(curve.point), curve.theory.rate
+    point, rate = plain_values(curve.point), curve.theory.rate
     return Risk(point, curve.label, "", value, 0.0, 0, 0, "", "", value, rate, None, "exact")
 
 
@@ -140,7 +140,7 @@ def _add_series(
 ) -> None:
     first = results.risks[rows[0]]
     theory = ([point for point in points if point.theory.in_fit] or points)[-1].theory
-    setting = _plain(theory.setting)
+    setting = plain_values(theory.setting)
     blank = Rate(setting, first.estimator, first.loss, "")
     rates = judge(points, blank) if theory.along and has_slopes else []
     series = RiskSeries(
@@ -182,7 +182,7 @@ def _candidates(row: int, outcome: Finding) -> Iterator[Candidate]:
     ):
         for each in entrants:
             risk, is_chosen = each.risk, each.label == chosen.label
-            values = _plain(each.values)
+            values = plain_values(each.values)
             yield finite(
                 Candidate(
                     row, kind, each.label, values, risk.value, risk.se, risk.replicates, is_chosen
@@ -194,7 +194,9 @@ def _comparison(outcome: Finding) -> Comparison:
     assert outcome.baseline
     cell, numbers = outcome.cell, compare(outcome.risk, outcome.baseline.risk, outcome.paired)
     labels = cell.loss, cell.estimator, outcome.baseline.cell.estimator
-    return finite(Comparison(_plain(cell.point), *labels, *numbers, outcome.paired is not None))
+    return finite(
+        Comparison(plain_values(cell.point), *labels, *numbers, outcome.paired is not None)
+    )
 
 
 def _truths(outcomes: Sequence[Finding]) -> list[str]:

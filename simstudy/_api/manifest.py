@@ -6,7 +6,6 @@ import json
 import os
 import platform
 import shlex
-import shutil
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
@@ -16,7 +15,7 @@ from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 from simstudy import __version__
-from simstudy._api.folders import read_json, replaceable
+from simstudy._api.folders import read_json
 from simstudy._core.errors import StudyError
 from simstudy._core.study import Study
 from simstudy._report.files import write_atomically
@@ -27,14 +26,14 @@ if TYPE_CHECKING:
 FILE_NAME = "manifest.json"
 
 _REFRESH_SECONDS = 2.0
+_OUTPUTS_FROM = "outputs_are_of_the_run_started"
 
 
 class Manifest:
     def __init__(self, folder: Path, study: Study, request: Request, file: Path | None) -> None:
         command = request.arguments()
         self._folder, self._began, self._written = folder, monotonic(), monotonic()
-        self._aside = folder / ".last-run"
-        self._moved: list[Path] = []
+        self._earlier = read_json(folder / FILE_NAME)
         libraries = {n: sys.modules[n].__version__ for n in ("numpy", "scipy") if n in sys.modules}
         self.fields: dict[str, Any] = {
             "status": "incomplete",
@@ -55,24 +54,27 @@ class Manifest:
         }
 
     def begin(self, stored: int) -> None:
-        """Move the last run's tables and figures out of sight, lest they be taken for ours."""
-        self._aside.mkdir(exist_ok=True)
-        for path in [*replaceable(self._folder), self._folder / FILE_NAME]:
-            with suppress(OSError):  # One that is open elsewhere is reported when it is replaced.
-                self._moved.append(path.replace(self._aside / path.name))
+        """The last run's tables stay until there are new ones, and this says whose they are."""
+        if outputs := self._earlier.get("outputs"):
+            started = self._earlier.get(_OUTPUTS_FROM) or self._earlier.get("started")
+            self.fields |= {"outputs": outputs, _OUTPUTS_FROM: started}
         self.update(losses_stored=stored)
 
     def withdraw(self) -> None:
-        """Put the last run's files back, when the study is refused before it computed anything."""
-        (self._folder / FILE_NAME).unlink()
-        for path in self._moved:
-            path.replace(self._folder / path.name)
-        with suppress(OSError):
-            self._aside.rmdir()
+        """Put the last run's back, when the study is refused before it computed anything."""
+        if self._earlier:
+            _write(self._folder, self._earlier)
+        else:
+            (self._folder / FILE_NAME).unlink()
 
-    def finish(self, outputs: Iterable[Path]) -> None:
-        self.update(status="finished", outputs=[path.name for path in outputs])
-        shutil.rmtree(self._aside, ignore_errors=True)
+    def of_results(self, *, is_finished: bool) -> dict[str, Any]:
+        """Return the fields that belong with this run's own records."""
+        own = {name: value for name, value in self.fields.items() if name != _OUTPUTS_FROM}
+        return own | {"status": "finished" if is_finished else "incomplete", "outputs": []}
+
+    def finish(self, outputs: Iterable[Path], *, is_finished: bool) -> None:
+        self.fields = self.of_results(is_finished=is_finished)
+        self.update(outputs=[path.name for path in outputs])
 
     def refresh(self, stored: int) -> None:
         if monotonic() - self._written >= _REFRESH_SECONDS:
@@ -114,6 +116,10 @@ def refuse_namesake(folder: Path, config: Path) -> None:
         )
 
 
-def list_outputs(folder: Path, paths: Iterable[Path]) -> None:
+def list_outputs(folder: Path, paths: Iterable[Path], started: str | None) -> None:
+    """`started` tells of which run they are."""
     if fields := read_json(folder / FILE_NAME):
-        _write(folder, fields | {"outputs": [path.name for path in paths]})
+        fields |= {"outputs": [path.name for path in paths], _OUTPUTS_FROM: started}
+        if started == fields.get("started"):
+            del fields[_OUTPUTS_FROM]
+        _write(folder, fields)

@@ -4,17 +4,34 @@ from __future__ import annotations
 
 import json
 import sqlite3
-from contextlib import closing, suppress
+from contextlib import AbstractContextManager, closing, suppress
 from pathlib import Path
 
 from simstudy._api import manifest
 from simstudy._api.folders import note_written, refuse_others_files, replaceable
+from simstudy._api.partial import keep_partial, records_in
 from simstudy._core.errors import StudyError
 from simstudy._core.records import RunRecords
-from simstudy._engine.store.database import FILE_NAME, locked
-from simstudy._engine.store.replicates import open_store
+from simstudy._engine.store.database import FILE_NAME, Busy, locked
+from simstudy._engine.store.replicates import Store, open_store
 from simstudy._report.csv_tables import write_tables
 from simstudy._report.files import write_atomically
+
+
+def turn_to_publish(folder: Path) -> AbstractContextManager[None]:
+    """A report may be drawn while the run goes on, but not while the run draws its own."""
+    return locked(folder, ".publishing", patience=600)
+
+
+def report(folder: Path, number: int | None) -> RunRecords:
+    """Write the files of the latest run, however far it has come, or of an earlier one."""
+    with open_store(folder / FILE_NAME) as store, turn_to_publish(folder):
+        records = records_in(store, number)
+        written = publish(records, folder)
+        with suppress(Busy), locked(folder):  # A run that is going on keeps its own manifest.
+            manifest.list_outputs(folder, written, records.manifest.get("started"))
+    records.manifest["outputs"] = [path.name for path in written]
+    return records
 
 
 def publish(records: RunRecords, folder: Path, *, report: bool = True) -> list[Path]:
@@ -40,14 +57,30 @@ def save(records: RunRecords, source: Path, target: Path, *, overwrite: bool) ->
             _copy_store(source, target, overwrite)
         with open_store(target / FILE_NAME) as store:
             # The store may hold later runs, and `load` must find the one that the files show.
-            latest = RunRecords.from_plain(store.runs.results())
-            if (latest.risks, latest.rates) != (records.risks, records.rates):
+            if not _is_latest(records, store):
                 store.prepare_to_write()
-                keys = {key for row in records.risks for key in (row.sample, row.estimates)}
-                store.runs.finish(records.to_plain(), keys)
+                _make_latest(records, store)
         outputs = [path.name for path in publish(records, target)]
         described = json.dumps(records.manifest | {"outputs": outputs}, indent=2)
         write_atomically(target / manifest.FILE_NAME, described)
+
+
+def _is_latest(records: RunRecords, store: Store) -> bool:
+    latest = records_in(store)
+    return (latest.risks, latest.rates, latest.partial) == (
+        records.risks,
+        records.rates,
+        records.partial,
+    )
+
+
+def _make_latest(records: RunRecords, store: Store) -> None:
+    if records.partial:
+        store.runs.begin()
+        keep_partial(records, store)
+    else:
+        keys = {key for row in records.risks for key in (row.sample, row.estimates)}
+        store.runs.finish(records.to_plain(), keys)
 
 
 def _copy_store(source: Path, target: Path, overwrite: bool) -> None:

@@ -1,4 +1,4 @@
-"""A finished run, as Python and notebooks see it."""
+"""A run, as Python and notebooks see it."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class Result:
-    """A finished run. `records` has everything as plain dataclasses."""
+    """A run's results. `records` has everything as plain dataclasses."""
 
     def __init__(self, records: RunRecords, folder: Path, request: Request | None = None) -> None:
         self.records, self.folder, self._request = records, folder.absolute(), request
@@ -30,6 +30,11 @@ class Result:
     def as_expected(self) -> bool:
         """Whether nothing failed, and every verdict and check came out as expected."""
         return self.records.as_expected
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether the run is unfinished. `risks.replicates` then has the counts so far."""
+        return bool(self.records.partial)
 
     @cached_property
     def risks(self) -> DataFrame:

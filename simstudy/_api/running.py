@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import os
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from os import PathLike
@@ -14,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from simstudy._api.folders import refuse_others_files
 from simstudy._api.manifest import Manifest, refuse_foreign, refuse_namesake
+from simstudy._api.merging import merge_own_parts, stores_in
 from simstudy._core.errors import StudyError
 from simstudy._core.findings import Findings
 from simstudy._core.records import RunRecords
@@ -23,8 +25,11 @@ from simstudy._usercode.watch import WATCH
 from simstudy.config import Config, locate, open_study
 
 if TYPE_CHECKING:
+    from simstudy._api.partial import Outliner
     from simstudy._engine.dispatch.pools import Pool
     from simstudy._engine.plan.ledger import Ledger
+    from simstudy._engine.store.replicates import Store
+    from simstudy._engine.trust.guard import Guard
     from simstudy._engine.work import RunContext
 
 
@@ -40,6 +45,7 @@ class Request:
     jobs: int | None = None
     dask: str | None = None
     retry_failed: bool = False
+    budget: float | None = None  # In seconds.
 
     @property
     def file(self) -> Path | None:
@@ -88,6 +94,18 @@ def folder_of(run: str) -> Path:
     return default if not path.is_dir() and default.is_dir() else path
 
 
+def stored_folder(run: str) -> Path:
+    """Return the folder of a run that is to be read."""
+    folder = folder_of(run)
+    if stores_in(folder) and not (folder / "results.sqlite").exists():
+        raise StudyError(
+            folder,
+            "it holds only parts. `simstudy run` merges them and writes the tables, and with "
+            "`--budget 0` it computes nothing for them.",
+        )
+    return folder
+
+
 def _as_yaml(value: Any) -> str:
     if isinstance(value, Mapping):
         return "{" + ", ".join(f"{key}: {_as_yaml(item)}" for key, item in value.items()) + "}"
@@ -100,7 +118,73 @@ def _as_yaml(value: Any) -> str:
     return str(value)
 
 
-def run(request: Request, folder: Path, *, report: bool, progress: bool) -> RunRecords:
+@dataclass
+class OpenRun:
+    """A checked study, and the locked folder and the store that it is to run in."""
+
+    request: Request
+    study: Study
+    folder: Path
+    store: Store
+    manifest: Manifest
+    context: RunContext
+    deadline: float
+
+    def simulate(
+        self,
+        study: Study,
+        *,
+        progress: bool,
+        new_ledger: Callable[..., Ledger],
+        outliner: Outliner | None = None,
+    ) -> tuple[Findings, Guard]:
+        """Run the study, or a share of it."""
+        from simstudy._analysis.settling import advise
+        from simstudy._engine.plan.routes import Options
+        from simstudy._engine.rounds import Engine, Progress
+        from simstudy._engine.trust.guard import Guard
+        from simstudy._report.progress import ProgressDisplay
+
+        request, store, manifest, context = self.request, self.store, self.manifest, self.context
+        before, options, workers = store.count(), Options(request.shortcuts, request.exact), 0
+
+        def notify(state: Progress) -> None:
+            nonlocal workers
+            workers = state.workers
+            manifest.refresh(before + state.losses)
+            if outliner:
+                outliner.refresh()
+            if progress:
+                display.update(state.losses, state.workers, state.seconds_left)
+
+        def attempt(ledger: Ledger) -> Findings:
+            engine = Engine(study, ledger, options, pool, notify, guard, advise)
+            return engine.run(self.deadline, outliner.note if outliner else None)
+
+        with (
+            closing(request.pool(study, context)) as pool,
+            closing(Guard(study, store, pool, context, WATCH.news())) as guard,
+            closing(ProgressDisplay()) as display,
+        ):
+            if outliner:
+                store.runs.begin()
+            manifest.begin(before)
+            try:
+                findings = guard.run(attempt, new_ledger, retry_failed=request.retry_failed)
+            except BaseException as error:
+                if isinstance(error, StudyError) and not guard.ledger.computed:
+                    store.runs.withdraw()
+                    manifest.withdraw()
+                else:
+                    manifest.update(losses_stored=store.count())
+                raise
+        manifest.update(losses_stored=store.count(), workers=workers, **_reuse(guard.ledger))
+        return findings, guard
+
+
+@contextmanager
+def opened(request: Request, folder: Path) -> Iterator[OpenRun]:
+    deadline = time.monotonic() + (math.inf if request.budget is None else request.budget)
     with ExitStack() as stack:
         # The user's code may change the working directory.
         stack.callback(os.chdir, os.getcwd())
@@ -109,16 +193,9 @@ def run(request: Request, folder: Path, *, report: bool, progress: bool) -> RunR
         with WATCH.watching(began, output):
             study = stack.enter_context(request.study())
         # NumPy and the engine are imported only now, so that a bad config is reported at once.
-        from simstudy._analysis.settling import advise
-        from simstudy._analysis.tables import analyse
-        from simstudy._api.publishing import publish
-        from simstudy._engine.plan.routes import Options
-        from simstudy._engine.rounds import Engine, Progress
         from simstudy._engine.store.database import FILE_NAME, locked
         from simstudy._engine.store.replicates import open_store
-        from simstudy._engine.trust.guard import Guard
         from simstudy._engine.work import RunContext
-        from simstudy._report.progress import ProgressDisplay
         from simstudy._usercode.process import ProcessSettings, usual_settings
 
         context = RunContext(began, output, ProcessSettings.here())
@@ -128,43 +205,42 @@ def run(request: Request, folder: Path, *, report: bool, progress: bool) -> RunR
         stack.enter_context(locked(folder))
         store = stack.enter_context(open_store(folder / FILE_NAME, create=True))
         store.prepare_to_write()
-        before, manifest = store.count(), Manifest(folder, study, request, file)
-        options, workers = Options(request.shortcuts, request.exact), 0
+        manifest = Manifest(folder, study, request, file)
+        yield OpenRun(request, study, folder, store, manifest, context, deadline)
 
-        def notify(state: Progress) -> None:
-            nonlocal workers
-            workers = state.workers
-            manifest.refresh(before + state.losses)
-            if progress:
-                display.update(state.losses, state.workers, state.seconds_left)
 
-        def attempt(ledger: Ledger) -> Findings:
-            return Engine(study, ledger, options, pool, notify, guard, advise).run()
+def run(request: Request, folder: Path, *, report: bool, progress: bool) -> RunRecords:
+    with opened(request, folder) as open_run:
+        from simstudy._analysis.tables import analyse
+        from simstudy._analysis.unfinished import mark_partial
+        from simstudy._api.partial import Outliner, keep_partial
+        from simstudy._api.publishing import publish, turn_to_publish
+        from simstudy._engine.plan.ledger import Ledger
+        from simstudy._engine.plan.unfinished import FindingsSoFar
 
-        with (
-            closing(request.pool(study, context)) as pool,
-            closing(Guard(study, store, pool, context, WATCH.news())) as guard,
-            closing(ProgressDisplay()) as display,
-        ):
-            store.runs.begin()
-            manifest.begin(before)
-            try:
-                findings = guard.run(attempt, retry_failed=request.retry_failed)
-            except BaseException as error:
-                if isinstance(error, StudyError) and not guard.ledger.computed:
-                    store.runs.withdraw()
-                    manifest.withdraw()
-                else:
-                    manifest.update(losses_stored=store.count())
-                raise
-        ledger = guard.ledger
-        manifest.update(losses_stored=store.count(), workers=workers, **_reuse(ledger))
+        study, store, manifest = open_run.study, open_run.store, open_run.manifest
+        if merged := merge_own_parts(store, folder := open_run.folder):
+            print(merged, file=sys.stderr)
+        with Outliner(study, store, manifest.of_results(is_finished=False)) as outliner:
+            findings, guard = open_run.simulate(
+                study, progress=progress, new_ledger=Ledger, outliner=outliner
+            )
+            if isinstance(findings, FindingsSoFar):
+                outliner.refresh(now=True)
         results = analyse(study, findings)
+        if isinstance(findings, FindingsSoFar):
+            mark_partial(results, findings.undecided)
         results.alarms, results.checked = guard.alarms, guard.summary
-        results.warnings = dict(store.warnings(ledger.used).most_common())
-        results.manifest = manifest.fields | {"status": "finished"}
-        store.runs.finish(results.to_plain(), ledger.keys_used())
-        manifest.finish(publish(results, folder, report=report))
+        results.warnings = dict(store.warnings(guard.ledger.used).most_common())
+        results.manifest = manifest.of_results(is_finished=not results.partial)
+        with turn_to_publish(folder):
+            if results.partial:
+                keep_partial(results, store)
+            else:
+                store.runs.finish(results.to_plain(), guard.ledger.keys_used())
+            manifest.finish(
+                publish(results, folder, report=report), is_finished=not results.partial
+            )
         results.manifest = manifest.fields
         return results
 

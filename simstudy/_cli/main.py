@@ -8,11 +8,12 @@ import io
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
 from simstudy import __version__
+from simstudy._api.options import part_of, seconds_of
 from simstudy._core import HASH_SEED
 from simstudy._core.errors import StudyError
 
@@ -73,6 +74,18 @@ def _jobs(text: str) -> int | None:
     return int(text)
 
 
+def _read_by(read: Callable[[str], Any]) -> Callable[[str], Any]:
+    """argparse would replace the text of a `ValueError` by its own."""
+
+    def option(text: str) -> Any:
+        try:
+            return read(text)
+        except ValueError as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+
+    return option
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="simstudy", description="Test a rate of convergence against its theory by simulation."
@@ -123,6 +136,22 @@ def _parser() -> argparse.ArgumentParser:
     add("--no-report", action="store_true", help="write the tables only")
     add("--retry-failed", action="store_true", help="run stored failures again, on the same data")
     add("--dask", metavar="ADDRESS", help="run on the dask cluster with this scheduler")
+    add(
+        "--part",
+        type=_read_by(part_of),
+        metavar="K/N",
+        help="do the Kth of N shares of the work, in a store of its own",
+    )
+    add(
+        "--budget",
+        type=_read_by(seconds_of),
+        metavar="TIME",
+        help="stop after this long, such as 10m or 1h30m, and report what there is",
+    )
+
+    add = command("merge", "add the results of parts and of other folders to a folder's")
+    add("destination", metavar="DEST", help="a run's folder, or its config; its parts are added")
+    add("sources", nargs="*", metavar="SOURCE", help="other folders with runs or parts")
 
     command("plan", "check a config, and estimate its time and memory", study, workers)
 
@@ -143,7 +172,9 @@ def _parser() -> argparse.ArgumentParser:
     add("--pilot", action="store_true", help="a replicate of the pilot that chose the worst case")
     add("--pdb", action="store_true", help="open the debugger at an exception")
 
-    add = command("report", "redraw figures and tables from stored results", stored)
+    add = command(
+        "report", "redraw figures and tables from stored results, even in mid-run", stored
+    )
     add(
         "--run",
         dest="number",

@@ -215,6 +215,7 @@ class RunRecords:
     checked: str = ""  # What was computed a second time, to see that it repeats.
     alarms: list[str] = field(default_factory=list)  # Each function that did not, and why.
     settling: list[str] = field(default_factory=list)  # The `--set` that may settle what is open.
+    partial: str = ""  # How far the run has come, unless it is finished.
     figure: Values = field(default_factory=dict)  # The config's keys of these names, checked.
     table: Values = field(default_factory=dict)
 
@@ -228,7 +229,7 @@ class RunRecords:
         """Whether `--strict` is content."""
         verdicts = all(series.as_expected for series in self.series)
         checks = all(check.passed is not False for check in self.checks)
-        return verdicts and checks and not self.has_failed
+        return verdicts and checks and not (self.has_failed or self.partial)
 
     def to_plain(self) -> Values:
         return vars(self) | {name: [vars(row) for row in vars(self)[name]] for name in _TABLES}

@@ -16,7 +16,7 @@ from simstudy._core.findings import Estimate, Finding
 from simstudy._core.study import Study, Summary
 from simstudy._engine.dispatch.pools import ThisProcess
 from simstudy._engine.dispatch.schedule import TRIAL_SECONDS, Scheduler
-from simstudy._engine.plan.ledger import Ledger
+from simstudy._engine.plan.ledger import Ledger, StoredSample
 from simstudy._engine.plan.routes import Options
 from simstudy._engine.rounds import Engine
 from simstudy._engine.store.replicates import Store, open_store
@@ -94,19 +94,19 @@ class _Sketch(Ledger):
             self.asked[sample.key] = sample, max(count, self.asked.get(sample.key, (0, 0))[1])
         return [_as_if(risk, count) for risk in super().risks(samples, count, summary)]
 
-    def difference(self, first: LossSample, second: LossSample, count: int) -> Estimate:
-        rows = min(self._limit(first, count), self._limit(second, count))
+    def difference(self, first: StoredSample, second: StoredSample, count: int) -> Estimate:
+        rows = min(self._limit(self.samples[each.key], count) for each in (first, second))
         return _as_if(super().difference(first, second, rows), count)
 
     def contrast(
         self,
-        first: tuple[LossSample, Estimate],
-        second: tuple[LossSample, Estimate],
+        first: tuple[StoredSample, Estimate],
+        second: tuple[StoredSample, Estimate],
         summary: Summary,
     ) -> Estimate:
         return Estimate(math.nan)
 
-    def correlations(self, risks: Sequence[tuple[LossSample, Summary, Estimate]]) -> Losses:
+    def correlations(self, risks: Sequence[tuple[StoredSample, Summary, Estimate]]) -> Losses:
         return np.eye(len(risks))
 
 

@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
+from math import inf
+from time import monotonic
 
 from simstudy._core.errors import StudyError
 from simstudy._core.findings import Adviser, Findings
@@ -14,6 +18,7 @@ from simstudy._engine.dispatch.schedule import Scheduler
 from simstudy._engine.plan.ledger import Ledger, Pending
 from simstudy._engine.plan.planners import Planner
 from simstudy._engine.plan.routes import Options
+from simstudy._engine.plan.unfinished import Interim
 from simstudy._engine.trust.guard import Guard
 from simstudy._engine.work import Done
 
@@ -25,8 +30,12 @@ class Progress:
     seconds_left: float | None  # For the work that is known so far.
 
 
+class _OutOfTime(Exception):
+    pass
+
+
 class Engine:
-    """Runs a study until its planners want nothing more."""
+    """Runs a study until its planners want nothing more, or until `monotonic` passes a deadline."""
 
     def __init__(
         self,
@@ -38,12 +47,25 @@ class Engine:
         guard: Guard | None = None,
         adviser: Adviser | None = None,
     ) -> None:
-        self._guard = guard
+        self._guard, self._deadline = guard, inf
         self.planner, self.scheduler = Planner(study, ledger, options, adviser), Scheduler(ledger)
         self._ledger, self._pool, self._notify = ledger, pool, notify
         self._files, self.workers = study.files, 0
 
-    def run(self) -> Findings:
+    def run(
+        self, deadline: float = inf, on_plan: Callable[[Planner, Ledger], None] | None = None
+    ) -> Findings:
+        """`on_plan` is called whenever the planners may have come to know more."""
+        self._deadline = deadline
+        planned = partial(on_plan, self.planner, self._ledger) if on_plan else lambda: None
+        with suppress(_OutOfTime):
+            return self._run_to_the_end(planned)
+        with suppress(Pending):
+            return self.planner.findings()
+        planned()
+        return Interim(self.planner).findings()
+
+    def _run_to_the_end(self, planned: Callable[[], None]) -> Findings:
         while True:
             try:
                 return self.planner.findings()
@@ -56,6 +78,7 @@ class Engine:
             else:
                 if self._guard:
                     self._guard.before_simulating()
+                planned()
                 self._ledger.align_wishes()
                 while self.round():
                     pass
@@ -100,3 +123,5 @@ class Engine:
         left = self.scheduler.seconds_left
         left = None if left is None else max(left, 0) / self.workers
         self._notify(Progress(self._ledger.losses_computed, self.workers, left))
+        if monotonic() >= self._deadline:
+            raise _OutOfTime

@@ -57,7 +57,7 @@ def manifest(study):
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])
 def test_a_stopped_run_leaves_no_worker_looks_unfinished_and_resumes(study, monkeypatch, name):
     study.run(set={"seed": 9})
-    earlier = stored(study)
+    earlier, table = stored(study), (study.out / "risks.csv").read_bytes()
     monkeypatch.setenv("PAUSE", "0.05")
     process = study.start(
         "--jobs", "2", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
@@ -71,9 +71,8 @@ def test_a_stopped_run_leaves_no_worker_looks_unfinished_and_resumes(study, monk
         assert (process.returncode, "Traceback" in errors) == (130, False)
         assert manifest(study)["losses_stored"] == stored(study)
     assert manifest(study)["status"] == "incomplete"
-    assert not (study.out / "risks.csv").exists()
-    with pytest.raises(StudyError, match=f"unfinished, with {stored(study):,.0f} losses"):
-        simstudy.load(study.out)
+    assert (study.out / "risks.csv").read_bytes() == table
+    assert simstudy.load(study.out).is_partial
 
     monkeypatch.setenv("PAUSE", "0")
     kept, resumed = stored(study) - earlier, study.run()

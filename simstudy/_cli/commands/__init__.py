@@ -17,4 +17,5 @@ def request_of(arguments: Namespace) -> Request:
         jobs=getattr(arguments, "jobs", None),
         dask=getattr(arguments, "dask", None),
         retry_failed=getattr(arguments, "retry_failed", False),
+        budget=getattr(arguments, "budget", None),
     )

@@ -1,6 +1,7 @@
 from argparse import Namespace
 
 from simstudy._api import running
+from simstudy._api.parts import run_part
 from simstudy._api.running import default_folder
 from simstudy._cli.commands import request_of
 
@@ -8,6 +9,13 @@ from simstudy._cli.commands import request_of
 def execute(arguments: Namespace) -> int:
     request = request_of(arguments)
     folder = arguments.out or default_folder(arguments.config)
+    if arguments.part:
+        part = run_part(request, folder, *arguments.part, progress=True)
+
+        from simstudy._report.terminal import say
+
+        say(str(part))
+        return int(bool(part.alarms) or (arguments.strict and not part.as_expected))
     results = running.run(request, folder, report=not arguments.no_report, progress=True)
 
     from simstudy._report.terminal import print_results

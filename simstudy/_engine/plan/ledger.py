@@ -7,16 +7,18 @@ Its decisions thus depend on the stored losses alone, which is all that resuming
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeVar
+from itertools import chain
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
 from simstudy._core.findings import Estimate
-from simstudy._core.study import Summary
+from simstudy._core.study import Call, Summary
 from simstudy._engine.store.replicates import Store
 from simstudy._engine.summaries import correlations_of, summarise
 from simstudy._engine.work import CRASH, Done, EstimateSegment, Evaluation, Losses, LossSample
@@ -26,6 +28,7 @@ U = TypeVar("U")
 
 GIVE_UP_AFTER = 50
 GIVE_UP_AFTER_CRASHES = 5  # Each takes a restart of the workers.
+NO_RISK = Estimate(math.nan, math.nan)
 
 
 class Pending(Exception):
@@ -50,6 +53,16 @@ def both(first: Callable[[], T], second: Callable[[], U]) -> tuple[T, U]:
     plans: list[Callable[[], Any]] = [first, second]
     one, other = together(lambda plan: plan(), plans)
     return one, other
+
+
+class StoredSample(Protocol):
+    """All that it takes to summarise a sample's stored losses."""
+
+    @property
+    def key(self) -> str: ...
+
+    @property
+    def group(self) -> int: ...
 
 
 @dataclass(frozen=True)
@@ -84,7 +97,10 @@ class Ledger:
         self._explained: set[str] = set()
 
     def answers(self, evaluations: Sequence[Evaluation]) -> list[Any]:
-        self.answered |= {evaluation.key: evaluation for evaluation in evaluations}
+        for each in evaluations:
+            if each.key not in self.answered and not _is_repeatable(each):
+                self.store.excuse(each.key)
+            self.answered[each.key] = each
         missing = {e.key: e for e in evaluations if self.recall(e.key) is None}
         if missing:
             self.questions |= missing
@@ -107,6 +123,8 @@ class Ledger:
         `most` tells how far the caller may go on to ask, if the risks prove too rough.
         """
         for sample in samples:
+            if sample.key not in self.samples and not _all_repeat(sample.calls.values()):
+                self.store.excuse(sample.key, sample.fit)
             if sample.keep >= self.samples.setdefault(sample.key, sample).keep:
                 self.samples[sample.key] = sample
         if short := [sample for sample in samples if self.missing(sample, count)]:
@@ -136,15 +154,24 @@ class Ledger:
             if wish.sample.has_steps and wish.count > nearest.get(wish.sample.draws, wish.count):
                 self.wanted[key] = replace(wish, count=nearest[wish.sample.draws])
 
-    def _risk(self, sample: LossSample, count: int, summary: Summary) -> Estimate:
+    def stored_risk(self, sample: StoredSample, most: int, summary: Summary) -> Estimate:
+        """Return the risk from those of the first replicates that are stored without a gap."""
+        return self._risk(sample, next(self._gaps(sample.key, most), (most,))[0], summary)
+
+    def _risk(self, sample: StoredSample, count: int, summary: Summary) -> Estimate:
         key = sample.key, count, summary
         if key not in self._estimates:
             self.used[sample.key] = max(count, self.used.get(sample.key, 0))
             chunks = self.store.chunks(sample.key, count)
-            self._estimates[key] = summarise(chunks, summary, sample.group)
+            first = next(chunks, None)
+            self._estimates[key] = (
+                NO_RISK
+                if first is None
+                else summarise(chain([first], chunks), summary, sample.group)
+            )
         return self._estimates[key]
 
-    def difference(self, first: LossSample, second: LossSample, count: int) -> Estimate:
+    def difference(self, first: StoredSample, second: StoredSample, count: int) -> Estimate:
         """Return the mean difference of two samples' stored losses, with its paired error."""
         key = first.key, second.key, count
         if key not in self._estimates:
@@ -155,20 +182,21 @@ class Ledger:
 
     def contrast(
         self,
-        first: tuple[LossSample, Estimate],
-        second: tuple[LossSample, Estimate],
+        first: tuple[StoredSample, Estimate],
+        second: tuple[StoredSample, Estimate],
         summary: Summary,
     ) -> Estimate:
         """Return the difference of two risks on common random numbers, whatever their summary."""
         (one, a), (other, b) = first, second
-        shared = min(a.replicates, b.replicates)
+        if not (shared := min(a.replicates, b.replicates)):
+            return NO_RISK
         if summary.kind == "mean" and a.replicates == b.replicates:
             return self.difference(one, other, shared)
         correlation = self.correlations([(one, summary, a), (other, summary, b)])[0, 1]
         variance = a.se**2 + b.se**2 - 2 * correlation * a.se * b.se
         return Estimate(a.value - b.value, max(variance, 0.0) ** 0.5, shared)
 
-    def correlations(self, risks: Sequence[tuple[LossSample, Summary, Estimate]]) -> Losses:
+    def correlations(self, risks: Sequence[tuple[StoredSample, Summary, Estimate]]) -> Losses:
         readers = [
             (partial(self.store.chunks, sample.key, risk.replicates), summary, risk.value)
             for sample, summary, risk in risks
@@ -268,6 +296,14 @@ class Ledger:
         else:
             self.reasons["nothing was stored"] += 1
         self.store.name_sample(sample.key, sample.slot, ingredients)
+
+
+def _all_repeat(calls: Iterable[Call]) -> bool:
+    return all(call.is_repeatable for call in calls)
+
+
+def _is_repeatable(question: Evaluation) -> bool:
+    return _all_repeat([*question.calls, *([question.source.theta] if question.source else ())])
 
 
 def _joined(ranges: list[tuple[int, int]]) -> list[tuple[int, int]]:

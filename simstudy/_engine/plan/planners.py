@@ -177,7 +177,7 @@ class Planner:
             lambda: routes.exact(chosen.theta, chosen.tuning),
             lambda: self._sample(routes) if cell.simulate else None,
         )
-        risk = measure(routes, sample) if sample else exact
+        risk, notes = self._measured(routes, sample) if sample else (exact, [])
         assert risk
         outcome = Finding(
             cell=cell,
@@ -202,11 +202,15 @@ class Planner:
             outcome.position = sample.position
             fitting = self._ledger.store.estimates.seconds(sample.kept) if sample.keep else None
             outcome.seconds = max(pace.own, fitting or 0) if pace else None
-            outcome.notes += _precision_notes(routes, risk)
+            outcome.notes += notes
             if cell.summary.law and cell.tried_value is None:
                 losses = self._ledger.store.losses(sample.key, risk.replicates)
                 outcome.agreement = agreement_of(losses, cell.summary.law)
         return outcome
+
+    def _measured(self, routes: Routes, sample: LossSample) -> tuple[Estimate, list[str]]:
+        risk = measure(routes, sample)
+        return risk, _precision_notes(routes, risk)
 
     def _failed(self, entrants: Sequence[Entrant]) -> list[Failed]:
         return [
@@ -252,7 +256,7 @@ class Planner:
     def _check_shortcut(self, users: list[Routes]) -> None:
         """Run the full data at the cheapest of the grid points that take one shortcut."""
         sizes = {routes: self._declared_size(routes) for routes in users}
-        routes = min(users, key=lambda each: (sizes[each], _extremeness(each.cell.point)))
+        routes = min(users, key=lambda each: (sizes[each], extremeness(each.cell.point)))
         outcome, sample = self._outcomes[routes], self._sample(routes)
         full = replace(sample, source=replace(sample.source, phase="check"), shortcut=None, keep=0)
         numbers = sizes[routes]
@@ -290,7 +294,7 @@ def _contest(cell: Cell) -> Hashable:
     return cell.loss, *blocks, cell.summary, cell.replicates, cell.simulate, cell.worst, *values
 
 
-def _extremeness(point: Point) -> float:
+def extremeness(point: Point) -> float:
     """With no declared size, the cheapest point is likeliest to have a small n or a large sigma."""
     return sum(abs(math.log(v)) for v in point.values() if isinstance(v, int | float) and v > 0)
 

@@ -38,6 +38,9 @@ class Settler:
         together(self._settle, list(self._open))
         return self._counts
 
+    def is_open(self, cell: Cell) -> bool:
+        return cell.series in self._open
+
     def _settle(self, key: Hashable) -> None:
         cells, further = self._open[key], self._further.get(key, [])
         while True:

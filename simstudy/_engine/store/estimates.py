@@ -77,6 +77,7 @@ class EstimateTable:
     def verify(self) -> None:
         for row in self._db.execute(f"SELECT {_CONTENT} FROM estimates"):
             self._check(*row)
+        self._db.refuse_any_overlap("estimates", "fit")
 
     def _check(self, layouts: str, kinds: bytes, expected: str, numbers: bytes) -> None:
         is_sound = [*map(type, (layouts, kinds, numbers))] == [str, bytes, bytes]

@@ -6,7 +6,7 @@ import json
 import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,15 +15,17 @@ import numpy as np
 from simstudy._core.findings import Failure
 from simstudy._engine.store.database import Database, checksum, connected
 from simstudy._engine.store.estimates import EstimateTable
-from simstudy._engine.store.runs import RunTable
+from simstudy._engine.store.runs import NOTE, RunTable
 from simstudy._engine.store.versions import VersionTable
 from simstudy._engine.work import Done, Losses, LossSample, Pace, Probe
 
 
 @contextmanager
-def open_store(path: Path | None, *, create: bool = False) -> Iterator[Store]:
+def open_store(
+    path: Path | None, *, create: bool = False, is_guest: bool = False
+) -> Iterator[Store]:
     """Open a store, or without a path a temporary one."""
-    with connected(path, create) as database:
+    with connected(path, create, is_guest) as database:
         yield Store(database)
 
 
@@ -31,7 +33,7 @@ class Store:
     """Replicates by key. A `sample` is the key of a sequence of losses, stored in segments."""
 
     def __init__(self, database: Database) -> None:
-        self._db = database
+        self.database = self._db = database
         self.estimates, self.runs = EstimateTable(database), RunTable(database)
         self.versions = VersionTable(database)
 
@@ -39,7 +41,9 @@ class Store:
         """Find any damage before anything is written, and then bring an older format up to date."""
         if (verdict := self._db.one("PRAGMA quick_check(1)")) != "ok":
             raise self._db.damaged(verdict.splitlines()[-1])
-        self._verify(self._db.execute("SELECT checksum, losses FROM segments"))
+        for row in self._db.execute("SELECT stop - start, checksum, losses FROM segments"):
+            self.verify_losses(*row)
+        self._db.refuse_any_overlap("segments", "sample")
         self._db.upgrade()
         self.estimates.verify()
 
@@ -47,53 +51,81 @@ class Store:
         self._db.connection.backup(other)
 
     def verify(self, sample: str) -> None:
-        query = "SELECT checksum, losses FROM segments WHERE sample = ?"
-        self._verify(self._db.execute(query, (sample,)))
+        query = "SELECT stop - start, checksum, losses FROM segments WHERE sample = ?"
+        for row in self._db.execute(query, (sample,)):
+            self.verify_losses(*row)
+        self._db.refuse_overlaps(self.ranges(sample))
 
-    def _verify(self, segments: Iterable[tuple[str, Any]]) -> None:
-        for expected, blob in segments:
-            if not isinstance(blob, bytes) or len(blob) % 8 or checksum(blob) != expected:
-                raise self._db.damaged("some losses fail their checksum")
+    def verify_losses(self, count: int, expected: str, blob: Any) -> None:
+        if not isinstance(blob, bytes) or len(blob) != 8 * count or checksum(blob) != expected:
+            raise self._db.damaged("some losses fail their checksum")
+
+    def transaction(self) -> AbstractContextManager[Any]:
+        """What is inserted meanwhile is kept wholly or not at all."""
+        return self._db.connection
 
     def add(self, done: Done) -> None:
-        with self._db.connection:
-            for estimates in done.estimates:
-                self.estimates.add(estimates)
-            for segment in done.segments:
-                losses, pace = segment.losses.astype("<f8", copy=False), segment.pace
+        with self.transaction():
+            self.insert(done)
+
+    def insert(self, done: Done) -> None:
+        for estimates in done.estimates:
+            self.estimates.add(estimates)
+        for segment in done.segments:
+            losses, pace = segment.losses.astype("<f8", copy=False), segment.pace
+            self._db.execute(
+                "INSERT INTO segments VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                (
+                    *(segment.sample, segment.start, segment.start + len(losses)),
+                    *(pace.data, pace.own, json.dumps(segment.warnings)),
+                    *(checksum(losses), losses.data),
+                ),
+            )
+            for failure, replicates in segment.failures.items():
                 self._db.execute(
-                    "INSERT INTO segments VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                    "INSERT INTO failures VALUES (?, ?, ?, ?, ?, ?)",
                     (
-                        *(segment.sample, segment.start, segment.start + len(losses)),
-                        *(pace.data, pace.own, json.dumps(segment.warnings)),
-                        *(checksum(losses), losses.data),
+                        *(segment.sample, segment.start, json.dumps(failure.signature)),
+                        *(json.dumps(failure.message), json.dumps(failure.traceback)),
+                        np.array(replicates, "<i8").data,
                     ),
                 )
-                for failure, replicates in segment.failures.items():
-                    self._db.execute(
-                        "INSERT INTO failures VALUES (?, ?, ?, ?, ?, ?)",
-                        (
-                            *(segment.sample, segment.start, json.dumps(failure.signature)),
-                            *(json.dumps(failure.message), json.dumps(failure.traceback)),
-                            np.array(replicates, "<i8").data,
-                        ),
-                    )
-            self._db.connection.executemany(
-                "INSERT OR IGNORE INTO probes VALUES (?, ?, ?, ?, ?)",
-                [
-                    (p.fit, p.replicate, p.machine, p.rows, json.dumps(p.sketches))
-                    for p in done.probes
-                ],
-            )
-            rows = [(key, json.dumps(answer)) for key, answer in done.answers.items()]
-            self._db.connection.executemany("INSERT OR REPLACE INTO answers VALUES (?, ?)", rows)
+        self._db.connection.executemany(
+            "INSERT OR IGNORE INTO probes VALUES (?, ?, ?, ?, ?)",
+            [(p.fit, p.replicate, p.machine, p.rows, json.dumps(p.sketches)) for p in done.probes],
+        )
+        rows = [(key, json.dumps(answer)) for key, answer in done.answers.items()]
+        self._db.connection.executemany("INSERT OR REPLACE INTO answers VALUES (?, ?)", rows)
 
     def answer(self, key: str) -> Any:
         return json.loads(self._db.one("SELECT answer FROM answers WHERE key = ?", key) or "null")
 
-    def probes(self, fit: str) -> list[Probe]:
-        query = "SELECT * FROM probes WHERE fit = ? ORDER BY replicate"
-        return [Probe(*row[:4], json.loads(row[4])) for row in self._db.execute(query, (fit,))]  # type: ignore[call-arg]
+    def answers(self) -> list[tuple[str, Any]]:
+        rows = self._db.execute("SELECT key, answer FROM answers").fetchall()
+        return [(key, json.loads(text)) for key, text in rows if not key.startswith(NOTE)]
+
+    def note(self, name: str) -> Any:
+        """Return what this store has noted of itself. A merge leaves that behind."""
+        return self.answer(NOTE + name)
+
+    def put_note(self, name: str, value: Any) -> None:
+        self.insert(Done(0, answers={NOTE + name: value}))
+
+    def excuse(self, *keys: str) -> None:
+        """Say that another store may hold other results under these keys. `add` commits it."""
+        self.insert(Done(0, answers={f"need not repeat: {key}": True for key in keys}))
+
+    def is_excused(self, key: str) -> bool:
+        return bool(self.answer(f"need not repeat: {key}"))
+
+    def probes(self, fit: str, replicate: int | None = None) -> list[Probe]:
+        query = "SELECT * FROM probes WHERE fit = ? AND replicate BETWEEN ? AND ? ORDER BY 2"
+        ends = (0, 2**62) if replicate is None else (replicate, replicate)
+        rows = self._db.execute(query, (fit, *ends))
+        return [Probe(*row[:4], json.loads(row[4])) for row in rows]  # type: ignore[call-arg]
+
+    def probed_fits(self) -> list[str]:
+        return [fit for (fit,) in self._db.execute("SELECT DISTINCT fit FROM probes").fetchall()]
 
     def loss_at(self, sample: str, index: int) -> float | None:
         query = """SELECT substr(losses, 8 * (:index - start) + 1, 8) FROM segments
@@ -141,6 +173,16 @@ class Store:
                     if end % size == 0 or end == count:
                         yield np.frombuffer(b"".join(parts), "<f8")
                         parts = []
+        if parts:  # A part's losses have gaps.
+            yield np.frombuffer(b"".join(parts), "<f8")
+
+    def first_losses(self, sample: str, count: int) -> Losses:
+        """Return up to so many, whatever gaps lie between them."""
+        left, end = count, 0
+        for start, stop in self.ranges(sample):
+            if left > 0:
+                left, end = left - (stop - start), min(stop, start + left)
+        return self.losses(sample, end)
 
     def losses(self, sample: str, count: int) -> Losses:
         return np.concatenate([np.empty(0), *self.chunks(sample, count)])
@@ -174,8 +216,19 @@ class Store:
 
     def name_sample(self, sample: str, slot: str, ingredients: dict[str, str]) -> None:
         """The next `add` commits it."""
-        row = sample, slot, json.dumps(ingredients)
-        self._db.execute("INSERT OR IGNORE INTO samples VALUES (?, ?, ?)", row)
+        self.add_names([(sample, slot, json.dumps(ingredients))])
+
+    def names(self) -> list[tuple[str, str, str]]:
+        return self._db.execute("SELECT * FROM samples ORDER BY rowid").fetchall()
+
+    def add_names(self, rows: Iterable[tuple[str, str, str]]) -> None:
+        self._db.connection.executemany("INSERT OR IGNORE INTO samples VALUES (?, ?, ?)", rows)
+
+    def place_of(self, sample: str) -> str:
+        """Return its labels and its grid point, or "" for a pilot's."""
+        slot = self._db.one("SELECT slot FROM samples WHERE sample = ?", sample) or ""
+        point, _, labels = slot.rpartition("; (")[0].rpartition("; (")
+        return labels.removesuffix(")") + f" at {point}" * bool(point)
 
     def count(self) -> int:
         return self._db.one("SELECT sum(stop - start) FROM segments") or 0

@@ -1,4 +1,4 @@
-"""The table of runs: each finished one's records, and the keys of all that it used."""
+"""The table of runs: each one's records or their outline, and the keys of all that it used."""
 
 from __future__ import annotations
 
@@ -10,6 +10,10 @@ from typing import Any
 from simstudy._core.errors import StudyError
 from simstudy._engine.store.database import Database
 from simstudy._engine.store.formats import upgraded_run
+
+NOTE = "note: "  # Starts the keys of the answers that are about the store itself.
+
+_MERGED = f"{NOTE}merged since the last run"
 
 
 def _packed(value: Any) -> bytes:
@@ -33,9 +37,25 @@ class RunTable:
         with self._db.connection:
             self._db.execute("DELETE FROM runs WHERE rowid = (SELECT max(rowid) FROM runs)")
 
+    def outline(self, outline: dict[str, Any]) -> None:
+        """Keep what a reader needs of the run that has begun."""
+        with self._db.connection:
+            query = "UPDATE runs SET results = ? WHERE rowid = (SELECT max(rowid) FROM runs)"
+            self._db.execute(query, (_packed(outline),))
+
+    def latest_outline(self) -> dict[str, Any] | None:
+        blob = self._db.one(
+            "SELECT results FROM runs WHERE NOT finished AND results NOT NULL ORDER BY rowid DESC"
+        )
+        return blob and _unpacked(blob)
+
+    def note_merge(self) -> None:
+        self._db.execute("INSERT OR REPLACE INTO answers VALUES (?, 'true')", (_MERGED,))
+
     def finish(self, results: dict[str, Any], samples: Iterable[str]) -> None:
         with self._db.connection:
             self._db.execute("DELETE FROM runs WHERE NOT finished")
+            self._db.execute("DELETE FROM answers WHERE key = ?", (_MERGED,))
             row = _packed(results), _packed(sorted(samples))
             self._db.execute("INSERT INTO runs VALUES (1, ?, ?)", row)
 
@@ -43,7 +63,13 @@ class RunTable:
         query = "SELECT rowid, finished FROM runs ORDER BY rowid"
         runs = self._db.execute(query).fetchall()
         finished = [rowid for rowid, is_finished in runs if is_finished]
-        if number is None and not (runs and runs[-1][1]):
+        if not runs:
+            raise StudyError(
+                self._db.place,
+                "no run has used this store. If it is a part's, merge the parts. `simstudy run` "
+                "then writes the tables, and with `--budget 0` it computes nothing for them.",
+            )
+        if number is None and not runs[-1][1]:
             earlier = f" The earlier runs 1 to {len(finished)} can be named." if finished else ""
             count = self._db.one("SELECT sum(stop - start) FROM segments") or 0
             raise StudyError(
@@ -70,6 +96,9 @@ class RunTable:
         A run with `--only` or `--set` does not replace a whole one, nor does another config's.
         """
         self.results()  # It refuses if the latest is unfinished.
+        if self._db.one("SELECT 1 FROM answers WHERE key = ?", _MERGED):
+            cause = "no run has used what was merged into it, which would be lost. Run it first."
+            raise StudyError(self._db.place, cause)
         latest: dict[tuple[Any, ...], tuple[int, bytes]] = {}
         query = "SELECT rowid, results, samples FROM runs WHERE finished ORDER BY rowid"
         for rowid, results, samples in self._db.execute(query):

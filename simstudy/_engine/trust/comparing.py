@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from simstudy._core.study import Call, show_values
+from simstudy._engine.store.replicates import Store
 from simstudy._engine.summaries import mean_of
 from simstudy._engine.trust.sampling import StoredFit
-from simstudy._engine.work import Evaluation, LossSample, Sketch, Sketches
+from simstudy._engine.work import Evaluation, Losses, LossSample, Probe, Sketch, Sketches
 
 _OF_THE_SPREAD = 1e-3  # A solver's own tolerance may move a result by this share.
 _ROUNDING = 1e-7
 _LEAST_LOSS = 1e-26  # The square of a rounding error.
 # A step, or theta, may hold a timing. They tell who is at fault once a later stage differs.
-_TELLING = ("the model", "the estimator")
+TELLING = ("the model", "the estimator")
 
 
 @dataclass(frozen=True)
@@ -33,13 +38,7 @@ def difference_in(
         filter(None, (show_values(fit.samples[0].source.point), f"replicate {index}"))
     )
     before = fit.probes[index].sketches if index in fit.probes else {}
-    moved = {
-        role
-        for role in before.keys() & sketches.keys()
-        if _moved(
-            before[role], sketches[role], [p.sketches.get(role, []) for p in fit.probes.values()]
-        )
-    }
+    moved = moved_roles(before, sketches, fit.probes.values())
     for sample in fit.samples:
         roles = [*takewhile(lambda role: sample.calls[role].is_repeatable, sample.calls)]  # noqa: B023
         stored, now = fit.ledger.store.loss_at(sample.key, index), losses[sample.key]
@@ -47,11 +46,20 @@ def difference_in(
         if is_compared and stored != stored and now == now:
             if not fit.is_new:
                 return Difference(sample.users_calls, where, has_recovered=True)
-        elif moved.intersection(roles, _TELLING) or (
+        elif moved.intersection(roles, TELLING) or (
             is_compared and _differs(fit, sample, stored, now)
         ):
             return Difference(_suspects(sample, roles, moved, before if sketches else {}), where)
     return None
+
+
+def moved_roles(before: Sketches, now: Sketches, probes: Collection[Probe]) -> set[str]:
+    """Return the roles whose results differ. The probes of their fit show what is a difference."""
+    return {
+        role
+        for role in before.keys() & now.keys()
+        if _moved(before[role], now[role], [probe.sketches.get(role, []) for probe in probes])
+    }
 
 
 def _moved(before: Sketch, now: Sketch, others: list[Sketch]) -> bool:
@@ -67,12 +75,17 @@ def _moved(before: Sketch, now: Sketch, others: list[Sketch]) -> bool:
 def _differs(fit: StoredFit, sample: LossSample, stored: Any, now: float) -> bool:
     if math.isnan(stored) or math.isnan(now):
         return math.isnan(stored) != math.isnan(now)
-    if math.isclose(stored, now, rel_tol=1e-9, abs_tol=_LEAST_LOSS):
-        return False
-    first = mean_of(
-        fit.ledger.store.chunks(sample.key, min(1000, fit.ledger.used.get(sample.key, 0)))
-    )
-    return not abs(stored - now) <= _OF_THE_SPREAD * first.se * math.sqrt(first.replicates)
+    return bool(losses_differ(np.array([stored]), np.array([now]), fit.ledger.store, sample.key)[0])
+
+
+def losses_differ(stored: Losses, now: Losses, store: Store, sample: str) -> NDArray[np.bool_]:
+    """Compare the replicates that succeeded both times, by the spread of the stored sample."""
+    gaps = abs(stored - now)
+    differ = gaps > np.maximum(1e-9 * np.maximum(abs(stored), abs(now)), _LEAST_LOSS)
+    if differ.any():
+        first = mean_of([store.first_losses(sample, 1000)])
+        differ &= ~(gaps <= _OF_THE_SPREAD * first.se * math.sqrt(first.replicates))
+    return differ
 
 
 def _suspects(
@@ -92,7 +105,7 @@ def _suspects(
 
 
 def difference_in_answer(question: Evaluation, stored: Any, now: Any) -> Difference | None:
-    if _agree(stored, now):
+    if answers_agree(stored, now):
         return None
     calls = {"its block": question.calls[0]}
     if question.source and not question.source.theta.function.is_builtin:
@@ -100,11 +113,11 @@ def difference_in_answer(question: Evaluation, stored: Any, now: Any) -> Differe
     return Difference(calls, show_values(question.point))
 
 
-def _agree(first: Any, second: Any) -> bool:
+def answers_agree(first: Any, second: Any) -> bool:
     if isinstance(first, dict) and isinstance(second, dict):
-        return all(_agree(first.get(name), second.get(name)) for name in ("risks", "truth"))
+        return all(answers_agree(first.get(name), second.get(name)) for name in ("risks", "truth"))
     if isinstance(first, list) and isinstance(second, list):
-        return all(map(_agree, first, second))
+        return all(map(answers_agree, first, second))
     is_number = isinstance(first, float) and isinstance(second, float)
     return (
         math.isclose(first, second, rel_tol=1e-6, abs_tol=_LEAST_LOSS)

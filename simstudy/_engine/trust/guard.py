@@ -51,10 +51,16 @@ class Guard:
         for cache in (each for function in self._users for each in function.fingerprint.caches):
             cache.cache_clear()  # A notebook's may hold what an earlier run read.
 
-    def run(self, attempt: Callable[[Ledger], Findings], *, retry_failed: bool) -> Findings:
+    def run(
+        self,
+        attempt: Callable[[Ledger], Findings],
+        new_ledger: Callable[..., Ledger],
+        *,
+        retry_failed: bool,
+    ) -> Findings:
         self._retry_failed = retry_failed
         while True:
-            self.ledger = Ledger(self._store, retry_failed=self._retry_failed)
+            self.ledger = new_ledger(self._store, retry_failed=self._retry_failed)
             with suppress(_Stale):
                 self._has_begun = False
                 findings = attempt(self.ledger)

@@ -50,7 +50,7 @@ def repeating_models(
 
 def _first_losses(ledger: Ledger, sample: LossSample) -> Losses:
     count = min(ledger.used.get(sample.key, 0), _PERIODS[-1] + _COMPARED)
-    return ledger.store.losses(sample.key, count)
+    return ledger.store.first_losses(sample.key, count)
 
 
 def _repeat(losses: Losses) -> bool:

@@ -21,8 +21,12 @@ from simstudy._usercode.inputs import NO_FILE, described, signature_of
 from simstudy._usercode.watch import Reading
 
 _SETTINGS = "setting:for warnings and NumPy's errors"
-_WRITTEN = "files that the study only writes"
+WRITTEN = "files that the study only writes"
 _IN_PROJECT = "./" * 2  # No other name starts so. It lets a project be moved or copied.
+
+
+def described_input(key: str) -> str:
+    return described(key.replace(_IN_PROJECT, ""))
 
 
 class Versions:
@@ -38,7 +42,7 @@ class Versions:
         self._project, self._directory = study.folder.resolve(), os.getcwd()
         self._signatures = {_SETTINGS: settings}  # As they were first seen in this run.
         self._readers: dict[str, set[str]] = {}
-        self._written: set[str] = set(store.answer(_WRITTEN) or ())
+        self._written: set[str] = set(store.answer(WRITTEN) or ())
         # A `{file: ...}` counts as an argument, and so only for the calls that get it.
         files = [*(file.path for file in study.files), *(study.folder / n for n in study.unwatched)]
         self._ignored = {f"variable:{name}" for name in study.unwatched} | {
@@ -100,7 +104,7 @@ class Versions:
 
     def _changed(self, version: Version) -> list[str]:
         return [
-            f"{described(key.replace(_IN_PROJECT, ''))} has changed"
+            f"{described_input(key)} has changed"
             for key, signature in version.inputs.items()
             if key not in self._written and key not in self._ignored
             if self._signature(key) != signature
@@ -114,7 +118,7 @@ class Versions:
 
     def _adopt(self, function: Function, version: Version) -> None:
         self.of[function] = self._by_fingerprint[function.fingerprint.digest] = version
-        version.inputs |= {
+        version.inputs = {k: s for k, s in version.inputs.items() if k not in self._ignored} | {
             k: self._signatures[k] for k in self._readers if self._reads(function, k)
         }
         self._store.versions.link(function.fingerprint.digest, self._origin(function), version)
@@ -140,7 +144,7 @@ class Versions:
                 self._ignored.add(key)  # Such as a cache, which a later run may only read.
             elif reading.state == "written":
                 self._written.add(key)
-                self._store.add(Done(0, answers={_WRITTEN: sorted(self._written)}))
+                self._store.add(Done(0, answers={WRITTEN: sorted(self._written)}))
             elif reading.state == "late" and key not in self._signatures:
                 continue  # Such as the output of a program that the function started.
             elif reading.state != "steady" or reading.signature != self._signature(key):

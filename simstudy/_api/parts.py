@@ -1,0 +1,119 @@
+"""Running one part of a study, into a store of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from simstudy._api.folders import refuse_others_files
+from simstudy._api.manifest import refuse_foreign
+from simstudy._api.merging import PARTS, part_folder
+from simstudy._api.running import Request, opened
+from simstudy._core.errors import StudyError
+from simstudy._core.records import Fault
+from simstudy._core.study import Study
+from simstudy._report.wording import counted, failures, printable
+
+if TYPE_CHECKING:
+    from simstudy._engine.store.replicates import Store
+
+
+@dataclass
+class Part:
+    """What one part did. Its risks become known once the parts are merged."""
+
+    number: int
+    parts: int
+    folder: Path
+    is_done: bool
+    losses_computed: int
+    faults: list[Fault]
+    alarms: list[str]  # Each function that did not repeat its results, and why.
+    checked: str
+
+    @property
+    def as_expected(self) -> bool:
+        return self.is_done and not (self.faults or self.alarms)
+
+    def __str__(self) -> str:
+        state = "is done" if self.is_done else "is out of time, and the same command carries on"
+        simulated = counted(self.losses_computed, "loss", "losses")
+        lines = [f"Part {self.number} of {self.parts} {state}. It simulated {simulated}."]
+        lines += [f"{clause}." for clause in failures(self.faults)]
+        lines += [f"  {fault.message}" for fault in self.faults[:3]]
+        lines += [f"UNSOUND: {alarm}" for alarm in self.alarms]
+        return "\n".join(map(printable, filter(None, [*lines, self.checked])))
+
+
+def run_part(request: Request, folder: Path, number: int, parts: int, *, progress: bool) -> Part:
+    refuse_foreign(folder)
+    refuse_others_files(folder)
+    whole = folder.absolute()
+    with opened(request, own := part_folder(folder, number, parts)) as run:
+        from simstudy._analysis.faults import faults_of
+        from simstudy._engine.plan.shares import Share, ShareLedger
+        from simstudy._engine.plan.unfinished import FindingsSoFar
+
+        store, share = run.store, Share(run.study, number, parts)
+        run.manifest.fields["part"] = f"{number}/{parts}"
+
+        def describe(*, is_done: bool) -> None:
+            note = {"study": run.study.name, "number": number, "parts": parts, "is_done": is_done}
+            with store.transaction():
+                store.put_note(PARTS, note | {"keys": _keys(run.study)})
+
+        def new_ledger(store: Store, *, retry_failed: bool) -> ShareLedger:
+            describe(is_done=False)  # A check may have given a function a new key.
+            return ShareLedger(store, share, inherit, retry_failed=retry_failed)
+
+        with _heir(store, whole) as inherit:
+            findings, guard = run.simulate(share.study, progress=progress, new_ledger=new_ledger)
+        describe(is_done=(is_done := not isinstance(findings, FindingsSoFar)))
+        run.manifest.update(status="finished" if is_done else "incomplete")
+        faults = [replace(fault, replicates=0) for fault in faults_of(findings.outcomes)]
+        computed = guard.ledger.losses_computed
+        return Part(number, parts, own, is_done, computed, faults, guard.alarms, guard.summary)
+
+
+def _keys(study: Study) -> dict[str, list[str]]:
+    from simstudy._engine.work import VERSIONS
+
+    keys = {"NumPy or simstudy": [repr(VERSIONS)]}
+    for function in study.functions:
+        keys.setdefault(function.name, []).append(function.key)
+    return keys
+
+
+@contextmanager
+def _heir(store: Store, whole: Path) -> Iterator[Callable[..., bool]]:
+    """Yield a function that copies what the whole study's store has of a sample.
+
+    It reads without a lock. What a merge keeps it from reading is just computed again.
+    """
+    from simstudy._engine.merging import Disagreement, Merger
+    from simstudy._engine.store.database import FILE_NAME, reporting
+    from simstudy._engine.store.replicates import open_store
+
+    with ExitStack() as stack:
+
+        def inherit(action: Callable[..., None], *arguments: Any) -> bool:
+            try:
+                with reporting(whole / FILE_NAME), store.transaction():
+                    action(merger, *arguments)
+            except Disagreement:
+                raise
+            except StudyError:
+                return False
+            return True
+
+        merger = None
+        with suppress(StudyError):
+            source = stack.enter_context(open_store(whole / FILE_NAME, is_guest=True))
+            merger = Merger(source, store)
+        # The parts then give their functions the keys that the whole study does.
+        is_heir = merger and inherit(Merger.versions) and inherit(Merger.answers)
+        yield partial(inherit, Merger.sample) if is_heir else lambda *_: False
