@@ -136,7 +136,8 @@ class StyledFigure(Figure):
 
     def savefig(self, *arguments: Any, **options: Any) -> None:
         fonts = ("font.", "mathtext.", "text.", "pdf.fonttype", "ps.fonttype")
-        with matplotlib.rc_context({k: v for k, v in self.settings.items() if k.startswith(fonts)}):
+        own: Any = {name: value for name, value in self.settings.items() if name.startswith(fonts)}
+        with matplotlib.rc_context(own):
             super().savefig(*arguments, **options)
 
     def _repr_png_(self) -> bytes:
