@@ -13,11 +13,10 @@ COARSEST_FLOOR = 0.1  # Above it, so many wrong laws would pass that none does.
 BEYOND_CHANCE = 1.45  # Times the floor: a law that holds gets this far once in 1,000 runs.
 
 _LAST = 5  # Points that show where the distance is heading.
-_POWERS = np.geomspace(0.03, 3, 41)
+_POWERS = np.geomspace(0.08, 1.5, 41)
 _CLEAR_PACE = 0.2  # The least power at which a distance clearly falls.
-_STAYING = 0.7  # The least share of the last distance that counts as staying.
-_SLACK = 0.03  # For lower-order terms, as a share of the distance. It grows away from the end.
-_TO_MATCH, _TO_MISS = 6.0, 6.0  # Differences of chi-square.
+_SLACK = 0.01  # For lower-order terms, as a share of the distance. It grows away from the end.
+_RATHER, _CLEARLY = 2.5, 9.0  # How much better one shape fits than another, in chi-square.
 
 
 @dataclass(frozen=True)
@@ -28,6 +27,7 @@ class Gap:
     size: float  # How far the point is towards the limit, as a logarithm.
     distance: float
     se: float
+    excess: float
     floor: float
 
 
@@ -67,9 +67,9 @@ def _trend(gaps: Sequence[Gap]) -> str:
         return "alone"
     peak = max(range(len(gaps)), key=lambda index: gaps[index].distance)
     gaps = gaps[max(0, min(peak, len(gaps) - 3)) :][-_LAST:]
-    distances, errors = np.array([(gap.distance, gap.se) for gap in gaps]).T
+    distances, errors = np.array([(gap.distance - gap.excess, gap.se) for gap in gaps]).T
     back = gaps[-1].size - np.array([gap.size for gap in gaps])
-    errors = np.hypot(errors, _SLACK * (1 + back) * distances)
+    errors = np.hypot(errors, _SLACK * (1 + back) * abs(distances))
 
     def misfit(rests: Array, powers: Array) -> float:
         shapes = np.exp(np.minimum(np.outer(powers, back), 200)) / errors
@@ -77,10 +77,14 @@ def _trend(gaps: Sequence[Gap]) -> str:
         along = np.maximum(left @ shapes.T, 0)
         return float(((left**2).sum(axis=1)[:, None] - along**2 / (shapes**2).sum(axis=1)).min())
 
-    staying = misfit(np.linspace(_STAYING, 2, 53) * distances[-1], _POWERS)
-    vanishing = misfit(np.zeros(1), _POWERS[_POWERS >= _CLEAR_PACE])
-    levelling = misfit(np.linspace(0, _STAYING, 15) * distances[-1], _POWERS)
-    if staying - vanishing > _TO_MATCH and vanishing - levelling < _TO_MATCH / 2:
-        return "falls"
-    is_creeping = misfit(np.zeros(1), _POWERS) + 1 < staying
-    return "stays" if vanishing - staying > _TO_MISS and not is_creeping else "unclear"
+    end, nothing = distances[-1], np.zeros(1)
+    flat, creeping = misfit(nothing, nothing), misfit(nothing, _POWERS)
+    vanishing = misfit(nothing, _POWERS[_POWERS >= _CLEAR_PACE])
+    levelling = misfit(np.linspace(0.3, 1, 15) * end, _POWERS)
+    if creeping + _RATHER > flat:
+        return "stays" if flat + _RATHER < vanishing else "unclear"
+    if levelling + _CLEARLY < creeping:
+        return "stays"
+    level = misfit(np.linspace(0.85, 1, 7) * end, _POWERS)
+    is_falling = distances[0] > (2 if vanishing + _RATHER < level else 5) * end
+    return "falls" if is_falling and vanishing < levelling + _RATHER / 2 else "unclear"

@@ -52,7 +52,7 @@ def _charged(role: str, cell: Cell) -> str:
 def _sequence(role: str, outcome: Finding, theta: str) -> Hashable:
     """Equal for the risks whose replicates one call of the function in this role serves."""
     cell = outcome.cell
-    data = cell.grid_point, theta, None if role == "theta" else cell.model.key
+    data = cell.grid_point, cell.tried_value, theta, None if role == "theta" else cell.model.key
     if role not in ("the estimator", "the shortcut", "the loss"):
         return data
     tuning = [v for name, v in outcome.tuning.values.items() if name not in cell.tunings.picked]

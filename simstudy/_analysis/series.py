@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from simstudy._analysis.limits import SPREAD, SPREAD_OF_LOG, LimitModel
 from simstudy._analysis.slopes import Array, LogLogFit, Measured, critical_value, towards_limit
+from simstudy._analysis.solutions import why_unsolved
 from simstudy._core.findings import FEWEST_REPLICATES, Estimate, Finding, SharedNoise
 from simstudy._core.study import Theory, show_values
 
@@ -34,6 +35,7 @@ class Observed:
     simulated: bool = True
     doubt: str = ""
     noise: SharedNoise | None = None
+    is_under_floor: bool = False  # A distance that noise alone could give. It leaves the fit.
 
 
 @dataclass(frozen=True)
@@ -46,10 +48,15 @@ def observed(outcome: Finding, doubt: str = "") -> Observed:
     where, doubt = show_values(outcome.cell.point), outcome.doubt or doubt
     if outcome.failed:
         doubt = f"At {where}, replicates failed while the worst case was chosen; mend the error."
-    simulated = outcome.path != "exact"
-    return Observed(
-        where, outcome.risk, outcome.cell.theory, simulated, doubt, outcome.shared_noise
-    )
+    if unsolved := why_unsolved(outcome):
+        doubt = f"At {where}: {unsolved}"
+    is_noise, theory, simulated = False, outcome.cell.theory, outcome.path != "exact"
+    if outcome.cell.summary.kind == "distance" and (own := outcome.agreement) and theory.in_fit:
+        is_noise = own.distance <= own.noise_floor
+        theory = replace(theory, in_fit=not is_noise)
+    elif theory.expect == "no_crossing":
+        theory = replace(theory, in_fit=False)
+    return Observed(where, outcome.risk, theory, simulated, doubt, outcome.shared_noise, is_noise)
 
 
 def obstacle_at(point: Observed) -> Obstacle | None:

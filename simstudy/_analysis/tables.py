@@ -5,13 +5,16 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from simstudy._analysis.checks import check_all
 from simstudy._analysis.comparisons import compare
 from simstudy._analysis.faults import faults_of
 from simstudy._analysis.forms import rate_forms
+from simstudy._analysis.laws import judge_law
 from simstudy._analysis.series import Observed, observed
+from simstudy._analysis.solutions import judge_crossings, of_solutions, solved
 from simstudy._analysis.spending import settling_changes, spent
 from simstudy._analysis.tunings import trends
 from simstudy._analysis.unasked import without_slopes
@@ -42,8 +45,12 @@ def analyse(study: Study, findings: Findings) -> RunRecords:
     results = RunRecords(study.name, study.title, study.claim, list(study.variables))
     results.estimands = list(study.estimands)
     results.figure, results.table = dict(study.figure), dict(study.table)
-    results.checks = check_all(outcomes)
+    trials = [trial for each in outcomes if each.solution for trial in each.solution.trials]
+    of_shortcuts = [replace(trial, exact=None) for trial in trials if trial.full_run]
+    results.checks = check_all([*outcomes, *of_shortcuts])
     results.risks = [*map(_risk, outcomes), *(_curve(*each) for each in findings.curves)]
+    if study.solved:
+        _add_solutions(results, study.solved, outcomes)
     doubts = _doubts(results.checks)
     every = [observed(o, doubts.get((o.cell.estimator, o.cell.loss), "")) for o in outcomes] + [
         Observed(show_values(curve.point), Estimate(value), curve.theory, simulated=False)
@@ -62,17 +69,36 @@ def analyse(study: Study, findings: Findings) -> RunRecords:
         points, series = [every[index] for index in rows], len(results.series)
         _add_series(results, rows, points, summary, has_slopes=rows[0] not in unsloped)
         if summary:
-            results.trends += map(finite, trends(series, [outcomes[index] for index in rows]))
-            is_measure = traits_of(outcomes[rows[0]].cell.loss_call.function.target).is_linear
-            results.series[series].is_linear = is_measure and not results.series[series].rate
+            _add_findings(results, series, [outcomes[index] for index in rows])
         if _lacks_a_rate(results, series) and (forms := rate_forms(series, points)):
+            forms.sentence = of_solutions(forms.sentence) if study.solved else forms.sentence
             results.forms.append(finite(forms))
-    results.faults = faults_of(outcomes)
+    results.faults = faults_of(trials or outcomes)
     results.candidates = [c for row, each in enumerate(outcomes) for c in _candidates(row, each)]
     results.comparisons = [_comparison(each) for each in outcomes if each.baseline]
     results.notes = [*_truths(outcomes), *study.notes, *spent(study, outcomes), *_notes(outcomes)]
     results.settling = settling_changes(study, results)
     return results
+
+
+def _add_solutions(results: RunRecords, name: str, outcomes: Sequence[Finding]) -> None:
+    results.solved = name
+    for index, (outcome, row) in enumerate(zip(outcomes, results.risks, strict=False)):
+        results.solutions.append(finite(solved(outcome, index, len(results.trials))))
+        trials = outcome.solution.trials if outcome.solution else []
+        results.trials += (replace(_risk(trial), rate=None) for trial in trials)
+        row.sample, row.estimates, row.reports, row.nominal = "", "", "", None
+
+
+def _add_findings(results: RunRecords, index: int, outcomes: Sequence[Finding]) -> None:
+    series, cell = results.series[index], outcomes[0].cell
+    results.trends += map(finite, trends(index, outcomes))
+    if cell.solve:
+        judge_crossings(results, series, outcomes)
+    elif cell.summary.law:
+        judge_law(results, series, outcomes)
+    else:
+        series.is_linear = traits_of(cell.loss_call.function.target).is_linear and not series.rate
 
 
 def finite(record: T) -> T:

@@ -10,7 +10,7 @@ from simstudy._analysis.series import Observed
 from simstudy._core.declare import traits_of
 from simstudy._core.findings import Finding
 from simstudy._core.records import MANY_VALUES, Risk
-from simstudy._core.study import is_number
+from simstudy._core.study import Cell, is_number
 
 _FEWEST_SIZES = 3
 
@@ -24,10 +24,16 @@ def without_slopes(
         return set()
     risks = [i for i in unasked if i < len(outcomes)]
     losses = {rows[i].loss: outcomes[i].cell for i in risks}.values()
-    if any(traits_of(cell.loss_call.function.target).is_linear for cell in losses):
+    if any(map(_has_no_rate, losses)):
         return set(unasked)
     [along] = points[unasked[0]].theory.along
     return set() if _is_about_rates([rows[i] for i in risks or unasked], along) else set(unasked)
+
+
+def _has_no_rate(cell: Cell) -> bool:
+    if cell.solve or cell.summary.kind == "distance":
+        return False
+    return bool(cell.summary.law) or traits_of(cell.loss_call.function.target).is_linear
 
 
 def _is_about_rates(rows: Sequence[Risk], along: str) -> bool:

@@ -10,7 +10,9 @@ import numpy as np
 from simstudy._analysis import powers, reasons
 from simstudy._analysis.rule import LEVEL, Trial, constant_ratio, constant_ruling
 from simstudy._analysis.series import (
+    NOISE,
     NOT_YET,
+    TOO_FEW,
     FittedSeries,
     Observed,
     Obstacle,
@@ -40,6 +42,9 @@ def judge(points: Sequence[Observed], blank: Rate) -> list[Rate]:
     if claim.rate is None:
         return rows
     obstacle = series.obstacle(len(points)) if series else too_few(0, len(points), claim)
+    if obstacle and obstacle.cause == TOO_FEW and (lost := sum(p.is_under_floor for p in points)):
+        text = f"{lost} of the {len(points)} distances are under the noise floor, and leave the fit"
+        obstacle = Obstacle(NOISE, f"{text}; use more replicates, or start the grid sooner.")
     trial = Trial(series) if series and series.design.is_identified else None
     for axis, row in enumerate(rows):
         if trial:
@@ -127,8 +132,11 @@ def rate_values(points: Sequence[Observed]) -> list[float | None]:
 
 def overall(rows: Sequence[Rate]) -> str:
     """Return one word for all of a series' terms and its constant."""
-    ranked = sorted(_verdicts(rows), key=lambda word: (word not in MISSES, word in STANDS))
-    return next(iter(ranked), "")
+    return gravest(_verdicts(rows))
+
+
+def gravest(words: Sequence[str]) -> str:
+    return min(filter(None, words), key=lambda w: (w not in MISSES, w in STANDS), default="")
 
 
 def is_as_expected(rows: Sequence[Rate], expected: str) -> bool:

@@ -23,7 +23,7 @@ def estimates_table(records: RunRecords, rows: Sequence[Risk], store: Store) -> 
     import pandas as pd
 
     # Losses may differ in their worst case, their tuning or their shortcut, and so in estimates.
-    choices = [n for n in ("theta", "tuning") if any(getattr(row, n) for row in records.risks)]
+    choices = [n for n in ("theta", "tuning") if any(getattr(row, n) for row in records.measured)]
     choices += ["path"] * _paths_differ(rows)
     shared: dict[tuple[Any, ...], list[Risk]] = {}
     for row in (row for row in rows if row.estimates or row.reports):

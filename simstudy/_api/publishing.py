@@ -79,7 +79,7 @@ def _make_latest(records: RunRecords, store: Store) -> None:
         store.runs.begin()
         keep_partial(records, store)
     else:
-        keys = {key for row in records.risks for key in (row.sample, row.estimates)}
+        keys = {key for row in records.measured for key in (row.sample, row.estimates)}
         store.runs.finish(records.to_plain(), keys)
 
 

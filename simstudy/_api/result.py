@@ -13,7 +13,7 @@ from simstudy._api.running import Request
 from simstudy._core.errors import StudyError, suggest
 from simstudy._core.records import Risk, RunRecords
 from simstudy._core.study import show, show_values
-from simstudy._report import csv_tables
+from simstudy._report import answer_tables, csv_tables
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -45,6 +45,16 @@ class Result:
     def rates(self) -> DataFrame:
         """The rows of `rates.csv`."""
         return _frame(*csv_tables.rates_table(self.records))
+
+    @cached_property
+    def solutions(self) -> DataFrame:
+        """The rows of `solutions.csv`: where each risk crosses the target of `solve`."""
+        return _frame(*answer_tables.solutions_table(self.records))
+
+    @cached_property
+    def laws(self) -> DataFrame:
+        """The rows of `laws.csv`: how far each loss with a `law` is from it, and the verdict."""
+        return _frame(*answer_tables.laws_table(self.records))
 
     @cached_property
     def comparisons(self) -> DataFrame:
@@ -80,7 +90,7 @@ class Result:
     @cached_property
     def timings(self) -> DataFrame:
         """The seconds per replicate in each estimator and its losses, or in its shortcut."""
-        simulated = [row for row in self.records.risks if row.sample]
+        simulated = [row for row in self.records.measured if row.sample]
         rows = [[*self._labels(row).values(), row.path, row.seconds] for row in simulated]
         return _frame([*self._label_names, "path", "seconds"], rows)
 
@@ -200,10 +210,12 @@ class Result:
             name = next(name for name in ours if ours[name] != theirs[name])
             raise StudyError(name, f"name it too, as in {name}={ours[name]!r}.")
         with self._request.study() as study:
-            wanted = show_values(row.point), row.estimator, row.loss
+            point = {name: value for name, value in row.point.items() if name != study.solved}
+            wanted = show_values(point), row.estimator, row.loss
             cells = {(show_values(c.point), c.estimator, c.loss): c for c in study.possible_cells}
             if (cell := cells.get(wanted)) is None:
                 raise StudyError("config", "it has changed since the run, and lacks this risk.")
+            cell = cell.solve.at(row.point[study.solved]) if cell.solve else cell
             pair = (
                 choice_named(cell.thetas, theta or row.theta, "theta"),
                 choice_named([cell.tunings], tuning or row.tuning, "tuning"),
@@ -225,20 +237,20 @@ class Result:
 
     @property
     def _label_names(self) -> list[str]:
-        return [*self.records.variables, "estimator", "loss"]
+        return [*self.records.measured_variables, "estimator", "loss"]
 
     def _labels(self, row: Risk) -> dict[str, Any]:
         labels = row.point | {"estimator": row.estimator, "loss": row.loss}
-        return {name: labels[name] for name in self._label_names}
+        return {name: labels.get(name) for name in self._label_names}
 
     def _rows(self, wanted: Mapping[str, Any]) -> list[Risk]:
         """Return the simulated risks with these labels. None stands for any."""
-        rows = [row for row in self.records.risks if row.sample]
+        rows = [row for row in self.records.measured if row.sample]
         if not rows:
             raise StudyError(self.folder, "this run simulated nothing.")
         for name, value in wanted.items():
             if name not in self._label_names:
-                hint = suggest(name, self.records.variables)
+                hint = suggest(name, self.records.measured_variables)
                 raise StudyError(name, f"there is no such grid variable.{hint}")
             if value is not None:
                 held = [self._labels(row)[name] for row in rows]
@@ -253,7 +265,7 @@ class Result:
     ) -> tuple[DataFrame, list[str]]:
         table = self.estimates(estimator, **at)
         thetas = ["theta"] * ("theta" in table and "theta" not in self.records.variables)
-        return table, [*self.records.variables, *thetas]
+        return table, [*self.records.measured_variables, *thetas]
 
     def _losses_of(self, rows: list[Risk]) -> DataFrame:
         import pandas as pd

@@ -13,7 +13,7 @@ from typing import Any
 Values = dict[str, Any]
 
 STANDS = ("matches", "holds")
-MISSES = ("slower", "faster", "above", "below", "violated")
+MISSES = ("slower", "faster", "above", "below", "violated", "miss")
 
 MANY_VALUES = 8  # Of a numeric variable. Two such variables make a map, and no study of rates.
 FIGURE_PLACES = ("x", "lines", "rows", "columns", "map", "loops")  # The keys that name variables.
@@ -106,10 +106,39 @@ class RiskSeries:
     is_linear: bool = False  # A bias or a share with no rate, whose log-log slope says nothing.
     bound: str = ""  # `at_most` or `at_least`, if the claim has one side.
     is_sum: bool = False  # Its rate then has fitted constants.
+    law_verdict: str = ""  # It is part of `verdict` too.
+    law_reason: str = ""
 
     @property
     def is_control(self) -> bool:
         return self.expected not in (*STANDS, "any", "")
+
+
+@dataclass
+class Solved:
+    """A row of `solutions.csv`, with its row of `risks`, which has the unrounded value."""
+
+    row: int
+    value: float | None
+    low: float | None
+    high: float | None
+    target: float
+    status: str  # found, no_crossing, several, undecided or failed
+    reason: str  # Why there is no value.
+    trials: list[int]  # Into `RunRecords.trials`.
+    is_log: bool = False  # The scale of its interval.
+
+
+@dataclass
+class LawRow:
+    """With its row of `risks` and its series' verdict, a row of `laws.csv`."""
+
+    row: int
+    law: str
+    distance: float | None = None
+    noise_floor: float | None = None
+    expected: list[float] = field(default_factory=list)  # Quantiles of the law,
+    seen: list[float] = field(default_factory=list)  # and of the losses at the same levels.
 
 
 @dataclass
@@ -218,6 +247,19 @@ class RunRecords:
     partial: str = ""  # How far the run has come, unless it is finished.
     figure: Values = field(default_factory=dict)  # The config's keys of these names, checked.
     table: Values = field(default_factory=dict)
+    solved: str = ""  # The variable that `solve` finds. Its values then stand in `risks`,
+    trials: list[Risk] = field(default_factory=list)  # and the risks at the tried values here.
+    solutions: list[Solved] = field(default_factory=list)
+    laws: list[LawRow] = field(default_factory=list)
+
+    @property
+    def measured(self) -> list[Risk]:
+        """The rows of `risks.csv`."""
+        return self.trials if self.solved else self.risks
+
+    @property
+    def measured_variables(self) -> list[str]:
+        return [*self.variables, *[self.solved] * bool(self.solved)]
 
     @property
     def has_failed(self) -> bool:
@@ -251,4 +293,7 @@ _TABLES: dict[str, type] = {
     "comparisons": Comparison,
     "trends": TuningTrend,
     "forms": RateForms,
+    "trials": Risk,
+    "solutions": Solved,
+    "laws": LawRow,
 }

@@ -148,6 +148,8 @@ class Solver:
             share = (root - start) / (stop - start)
             errors = [trials.risks[before].se * (1 - share), trials.risks[past].se * share]
             se = math.hypot(*np.nan_to_num(errors)) / abs(slope) if slope else 0.0
+            if gaps.sum() > trials.room:  # A jump may lie anywhere between the two.
+                se = math.hypot(se, (stop - start) / math.sqrt(12))
             return self._found(root, se, start, stop), self._doubled([before, past])
         if slope and (tangent := tangent_of(trials, root, slope, self._straight)):
             low, high = self._ends

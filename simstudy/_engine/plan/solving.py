@@ -32,12 +32,13 @@ class Solving:
         main = self._simulated.nearest(crossing)
         spent = sum(each.risk.replicates for each in trials)
         failures = sum(each.risk.failures for each in trials)
+        wildest = max(trials, key=lambda each: each.risk.replicates).risk.largest_share
         return replace(
             main,
             cell=self._cell,
-            risk=Estimate(crossing.value, crossing.se, spent, failures),
+            risk=Estimate(crossing.value, crossing.se, spent, failures, largest_share=wildest),
             exact=exact.value if exact and exact.status == "found" else None,
-            failed=[],
+            failed=[failed for each in trials for failed in each.failed],
             notes=list(main.notes),
             solution=Solution(crossing, trials),
         )

@@ -70,6 +70,8 @@ def _fit(trials: Trials, root: float, slope: float, reach: float) -> Tangent | N
         return None
     at = -level / rise
     (v_level, v_both), (_, v_rise) = covariance
+    # The trials follow the estimate, so the slope's error multiplies that of the level.
+    v_level += (v_level - v_both**2 / v_rise) * min(2 * v_rise / rise**2, 0.3)
     se = math.sqrt(max(v_level + 2 * at * v_both + at**2 * v_rise, 0)) / abs(rise)
     low, high = -math.inf, math.inf
     if rise**2 > _STEEP_ENOUGH**2 * v_rise:
