@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
@@ -27,8 +26,7 @@ def table_keys(records: RunRecords, given: Mapping[str, Any]) -> Values:
 
 
 def _tree(given: Mapping[str, Any], method: str) -> Node:
-    plain = {k: fspath(v) if isinstance(v, PathLike) else v for k, v in given.items()}
-    return from_python({k: v for k, v in plain.items() if v is not None}, Place(method))
+    return from_python({k: v for k, v in given.items() if v is not None}, Place(method))
 
 
 def _levels(records: RunRecords) -> presentation.Levels:

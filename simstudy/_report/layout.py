@@ -21,7 +21,7 @@ from matplotlib.lines import Line2D
 from matplotlib.rcsetup import cycler
 
 from simstudy._core.records import OWN_STYLE, RiskSeries, RunRecords, Values
-from simstudy._core.study import is_number, show
+from simstudy._core.study import show
 from simstudy._report.factors import Key, short_values
 from simstudy._report.typeset import formula_tex, is_valid_math, typeset
 from simstudy._report.wording import has_several_losses
@@ -57,8 +57,6 @@ _STYLE: Values = {
     "axes.linewidth": 0.6,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.formatter.use_mathtext": True,
-    "axes.formatter.limits": (-3, 5),
     "axes.formatter.useoffset": False,
     "grid.color": "#EBEBEB",
     "grid.linewidth": 0.5,
@@ -185,13 +183,14 @@ def value_label(value: Any) -> str:
     text = show(value)
     if isinstance(value, bool) or not isinstance(value, int | float):
         return label(text)
-    digits, _, power = (f"{value:.0e}" if text in ("1000", "10000", "100000") else text).partition(
-        "e"
-    )
-    if not power or not is_number(value):
-        return minus(text)
+    return scientific(value) if "e" in text or text in ("1000", "10000", "100000") else minus(text)
+
+
+def scientific(value: float) -> str:
+    digits, _, power = f"{value:.9e}".partition("e")
+    digits = digits.rstrip("0").rstrip(".")
     factor = "" if digits == "1" else rf"{digits}{{\times}}"
-    return f"${factor}10^{{{int(power)}}}$".replace("-", "{-}")
+    return f"${factor}10^{{{int(power)}}}$".replace("-", "{-}") if value else "0"
 
 
 def setting_label(setting: Values, short: Mapping[Key, Any] | None = None) -> str:

@@ -11,15 +11,17 @@ from typing import Any
 
 from matplotlib import rcParams
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
+from matplotlib.ticker import ScalarFormatter
 from matplotlib.transforms import Bbox, ScaledTranslation, Transform
 
 from simstudy._core.records import Values
-from simstudy._report.layout import GREY, StyledFigure
+from simstudy._report.layout import GREY, StyledFigure, scientific
 
 Entry = tuple[Line2D, str]
 
@@ -97,8 +99,10 @@ class PanelGrid:
     def finish(self, notes: Sequence[str]) -> Figure:
         """Add the legends and the notes, and place everything."""
         figure, cells = self.figure, self.cells
-        if len(cells) > 3:  # In a large figure they take a fifth of the drawing time.
-            for axes in figure.axes:
+        for axes in figure.axes:
+            _write_powers_in_ticks(axes.xaxis)
+            _write_powers_in_ticks(axes.yaxis)
+            if len(cells) > 3:  # In a large figure they take a fifth of the drawing time.
                 axes.minorticks_off()
         figure.set_size_inches(self.width, self.width)
         lefts, width = self._place_columns()
@@ -227,6 +231,13 @@ def _legend(
     for text in legend.get_texts():
         text.set_linespacing(_LINE_SPACING)
     return legend
+
+
+def _write_powers_in_ticks(axis: Axis) -> None:
+    """matplotlib would put a common power of ten in a corner, where it meets the title."""
+    size = max(map(abs, axis.get_view_interval()))
+    if isinstance(axis.get_major_formatter(), ScalarFormatter) and not 1e-3 <= size < 1e5:
+        axis.set_major_formatter(lambda at, _: scientific(at if abs(at) > size / 1e9 else 0))
 
 
 def _right_room(cell: Slot, height: float) -> float:

@@ -156,8 +156,9 @@ def _style(node: Node, folder: Path) -> str | dict[str, Any]:
     """A file's settings are kept with the run, so that `simstudy report` does not need it."""
     import matplotlib.style
 
+    node = node.value["file"] if node.has("file") else node
     if isinstance(node.value, dict):
-        return {key: _setting(key, value.plain(), value) for key, value in node.value.items()}
+        return {key: _setting(key, _as_text(value), value) for key, value in node.value.items()}
     names = [OWN_STYLE, *matplotlib.style.available]
     if (name := node.text()) in names:
         return name
@@ -172,6 +173,11 @@ def _style(node: Node, folder: Path) -> str | dict[str, Any]:
         for key, _, value in pairs
         if key.strip()
     }
+
+
+def _as_text(node: Node) -> Any:
+    """matplotlib reads a cycler from its own `repr`."""
+    return node.plain() if isinstance(node.value, str | list | dict) else repr(node.value)
 
 
 def _without_comment(line: str) -> str:

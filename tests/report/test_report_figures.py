@@ -15,12 +15,9 @@ from simstudy._report.panels import MOST_LINES, MOST_PANELS, panels_of
 from simstudy._report.scales import set_log_axis
 from simstudy._report.slope_figures import draw_slopes, draw_tunings
 from simstudy._report.tables import slope_table
+from tests.report.designs import legend
 
 pytestmark = pytest.mark.filterwarnings("error")
-
-
-def legend(figure):
-    return [text.get_text() for each in figure.legends for text in each.get_texts()]
 
 
 def marked(axes, marker):
