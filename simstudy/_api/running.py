@@ -26,7 +26,6 @@ from simstudy.config import Config, locate, open_study
 
 if TYPE_CHECKING:
     from simstudy._api.partial import Outliner
-    from simstudy._engine.dispatch.pools import Pool
     from simstudy._engine.plan.ledger import Ledger
     from simstudy._engine.store.replicates import Store
     from simstudy._engine.trust.guard import Guard
@@ -69,15 +68,6 @@ class Request:
             for warning in filter(None, (*study.warnings, vanishing_labels_warning(labels))):
                 print(f"warning: {warning}", file=sys.stderr)
             yield study
-
-    def pool(self, study: Study, context: RunContext) -> Pool:
-        from simstudy._engine.dispatch.pools import LocalWorkers, ThisProcess
-
-        if self.dask:
-            from simstudy._engine.dispatch.cluster import Cluster
-
-            return Cluster(self.dask, study, context)
-        return ThisProcess(context) if self.jobs == 1 else LocalWorkers(self.jobs, context)
 
 
 def default_folder(config: str | PathLike[str]) -> Path:
@@ -129,6 +119,7 @@ class OpenRun:
     manifest: Manifest
     context: RunContext
     deadline: float
+    notes: list[str] = field(default_factory=list)
 
     def simulate(
         self,
@@ -140,6 +131,7 @@ class OpenRun:
     ) -> tuple[Findings, Guard]:
         """Run the study, or a share of it."""
         from simstudy._analysis.settling import advise
+        from simstudy._engine.dispatch.backends import choose_pool
         from simstudy._engine.plan.routes import Options
         from simstudy._engine.rounds import Engine, Progress
         from simstudy._engine.trust.guard import Guard
@@ -162,9 +154,9 @@ class OpenRun:
             return engine.run(self.deadline, outliner.note if outliner else None)
 
         with (
-            closing(request.pool(study, context)) as pool,
+            closing(choose_pool(study, context, request.jobs, request.dask)) as pool,
             closing(Guard(study, store, pool, context, WATCH.news())) as guard,
-            closing(ProgressDisplay()) as display,
+            closing(ProgressDisplay(pool.slow if progress else None)) as display,
         ):
             if outliner:
                 store.runs.begin()
@@ -179,6 +171,7 @@ class OpenRun:
                     manifest.update(losses_stored=store.count())
                 raise
         manifest.update(losses_stored=store.count(), workers=workers, **_reuse(guard.ledger))
+        self.notes += pool.log.notes
         return findings, guard
 
 
@@ -230,6 +223,7 @@ def run(request: Request, folder: Path, *, report: bool, progress: bool) -> RunR
         results = analyse(study, findings)
         if isinstance(findings, FindingsSoFar):
             mark_partial(results, findings.undecided)
+        results.notes += open_run.notes
         results.alarms, results.checked = guard.alarms, guard.summary
         results.warnings = dict(store.warnings(guard.ledger.used).most_common())
         results.manifest = manifest.of_results(is_finished=not results.partial)

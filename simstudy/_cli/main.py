@@ -42,9 +42,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     except StudyError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
-    except (KeyboardInterrupt, _Stopped):
+    except (KeyboardInterrupt, _Stopped) as stop:
         print(
             "\nInterrupted. What was computed is stored; the same command carries on.",
+            *getattr(stop, "__notes__", ()),  # Where each worker was.
+            sep="\n",
             file=sys.stderr,
         )
         return 130
@@ -170,7 +172,9 @@ def _parser() -> argparse.ArgumentParser:
     add("--tuning", help="the tuning, as in risks.csv")
     add("--replicate", type=int, required=True, metavar="INDEX", help="counted from 0")
     add("--pilot", action="store_true", help="a replicate of the pilot that chose the worst case")
-    add("--pdb", action="store_true", help="open the debugger at an exception")
+    add(
+        "--pdb", action="store_true", help="open the debugger at an exception or Ctrl-C; no timeout"
+    )
 
     add = command(
         "report", "redraw figures and tables from stored results, even in mid-run", stored

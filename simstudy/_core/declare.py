@@ -84,6 +84,7 @@ class Traits:
     is_linear: bool = False  # A bias or a share: without a rate, its log-log slope says nothing.
     nominal: str = ""  # The parameter that holds the level which it should reach.
     reports: str = ""  # The parameter that names a field which it passes on unchanged.
+    counts_failures: bool = False  # It is 1 where a replicate fails, in place of no number.
     reads_fields: bool = False  # It asks only for an estimate's fields, and never for its type.
     limits: tuple[float, float] = (-inf, inf)  # Of the values that its risk can take.
     elementwise: bool = False  # For single numbers, its batched twin gives the very same bits.

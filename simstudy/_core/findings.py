@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
+TIMEOUT = "time-out"  # The start of such a failure's signature. The limit follows.
 FEWEST_REPLICATES = 24  # That a verdict may rest on, and with which `settle` starts.
 
 
@@ -52,6 +53,16 @@ class Failure:
         named = re.search(r" @ \d+ in (.+)$", self.signature)
         return named[1] if named else "the estimator"
 
+    @property
+    def timeout(self) -> float | None:
+        """The limit that the call passed, if that is how it failed."""
+        kind, *rest = self.signature.split(" ", 2)
+        return float(rest[0]) if kind == TIMEOUT else None
+
+    @property
+    def cost_a_worker(self) -> bool:
+        return self.signature == "crash" or self.timeout is not None
+
 
 @dataclass(frozen=True)
 class Failed:
@@ -63,6 +74,7 @@ class Failed:
     phase: str
     theta: str
     tuning: str
+    is_allowed: bool = False  # Whether all failures of its sample stay within `failures`.
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ import numpy as np
 
 from simstudy._core.findings import Estimate, Finding
 from simstudy._core.study import Study, Summary
-from simstudy._engine.dispatch.pools import ThisProcess
+from simstudy._engine.dispatch.pools import one_worker
 from simstudy._engine.dispatch.schedule import TRIAL_SECONDS, Scheduler
 from simstudy._engine.plan.ledger import Ledger, StoredSample
 from simstudy._engine.plan.routes import Options
@@ -40,7 +40,7 @@ def forecast(study: Study, options: Options) -> Cost:
     kept = set(points[:: -max(1, math.ceil(len(points) / _MOST_POINTS))])
     cells = tuple(cell for cell in study.cells if cell.grid_point in kept)
     scale = len(study.cells) / len(cells) if cells else 1
-    with open_store(None) as store, closing(ThisProcess()) as pool:
+    with open_store(None) as store, closing(one_worker(study)) as pool:
         ledger = _Sketch(store)
         engine = Engine(replace(study, cells=cells, curves=()), ledger, options, pool)
         engine.scheduler = _OnlyTrials(ledger)
@@ -145,5 +145,6 @@ def _peak_bytes() -> int:
         return psutil.Process().memory_info().peak_wset
     import resource
 
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    whose = resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN  # A study with time-outs has a worker.
+    peak = max(resource.getrusage(each).ru_maxrss for each in whose)
     return peak if sys.platform == "darwin" else peak * 1024

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from math import inf
@@ -58,7 +58,7 @@ class Engine:
         """`on_plan` is called whenever the planners may have come to know more."""
         self._deadline = deadline
         planned = partial(on_plan, self.planner, self._ledger) if on_plan else lambda: None
-        with suppress(_OutOfTime):
+        with suppress(_OutOfTime), self._pool.at_work(self._report):
             return self._run_to_the_end(planned)
         with suppress(Pending):
             return self.planner.findings()
@@ -80,6 +80,9 @@ class Engine:
                     self._guard.before_simulating()
                 planned()
                 self._ledger.align_wishes()
+                if not self.round():
+                    with self._finding_crashes():
+                        self._pool.await_held()
                 while self.round():
                     pass
 
@@ -89,16 +92,22 @@ class Engine:
     def round(self) -> bool:
         """Do some of what is wanted, and tell whether there was anything to do."""
         self.workers = self._pool.workers(self.largest_replicate())
+        self.scheduler.held = self._pool.held()
         if not (tasks := self.scheduler.tasks(self.workers)):
             return False
         self._report()
+        with self._finding_crashes():
+            self._pool.run(tasks, self._receive, may_lag=True)
+        return True
+
+    @contextmanager
+    def _finding_crashes(self) -> Iterator[None]:
         try:
-            self._pool.run(tasks, self._receive)
+            yield
         except WorkerDied as death:
             is_local = isinstance(self._pool, LocalWorkers)
             alone = self._guard.new_process if self._guard and not is_local else self._pool
             Isolation(alone, self._ledger, self._receive).run(death.suspects)
-        return True
 
     def _receive(self, done: Done) -> None:
         for file in self._files:
@@ -111,7 +120,7 @@ class Engine:
             raise done.refusal
         seconds: dict[tuple[str, int], float] = {}
         for segment in done.segments:
-            sample, count = self._ledger.wanted[segment.sample].sample, len(segment.losses)
+            sample, count = self._ledger.samples[segment.sample], len(segment.losses)
             self.scheduler.note(sample, segment.pace, segment.had_estimates)
             seconds[sample.fit, segment.start] = segment.pace.own * count
             seconds[sample.draws, segment.start] = segment.pace.data * count

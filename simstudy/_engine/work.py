@@ -11,6 +11,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from simstudy._core.declare import traits_of
 from simstudy._core.findings import Failure
 from simstudy._core.study import Call, Estimand, Point, Step, digest, show_values
 from simstudy._engine.kept import KeptEstimates
@@ -63,6 +64,13 @@ class Source:
     def key(self) -> str:
         return digest(VERSIONS, *self.name, self.theta.key, self.model.key)
 
+    def place_of(self, name: str, replicates: range) -> str:
+        place = " at ".join(filter(None, (name, show_values(self.point))))
+        kind = "pilot " * (self.phase == "pilot") + "replicate"
+        if len(replicates) > 1:
+            return f"{place}, {kind}s {replicates[0]} to {replicates[-1]}"
+        return f"{place}, {kind} {replicates[0]}" if replicates else place
+
 
 @dataclass(frozen=True, eq=False)
 class Shortcut:
@@ -111,6 +119,15 @@ class LossSample:
             self.estimand.call and self.estimand.call.key,
         )
         return digest(self.fit, self.loss.key, self.position, target)
+
+    @property
+    def loss_of_a_failure(self) -> float:
+        return 1.0 if traits_of(self.loss.function.target).counts_failures else math.nan
+
+    def outlasts(self, failure: Failure) -> bool:
+        """Whether this is a time-out under a shorter limit than holds now."""
+        limit = self.loss_timeout if failure.role == "the loss" else self.source.timeout
+        return failure.timeout is not None and failure.timeout < limit
 
     @property
     def has_steps(self) -> bool:
@@ -192,6 +209,11 @@ class Evaluation:
         basis = self.identity or (self.source and self.source.key)
         calls, label = [call.key for call in self.calls], self.estimand and self.estimand.label
         return digest(VERSIONS, self.kind, self.stream, basis, calls, label)
+
+    def __str__(self) -> str:
+        calls = self.calls or ((self.source.theta, self.source.model) if self.source else ())
+        names = " or ".join(call.function.name for call in calls)
+        return " at ".join(filter(None, (names, show_values(self.point))))
 
 
 @dataclass(frozen=True, eq=False)

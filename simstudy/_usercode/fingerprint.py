@@ -75,6 +75,7 @@ class Fingerprint:
         self._words, self._is_compiled = set(words), False
         self.is_blind = False
         self.modules: set[str] = set()
+        self.libraries: set[str] = set()
         self.generators: list[Any] = []
         self._seen: dict[int, tuple[object, str]] = {}
         self.digest = self._of(value)
@@ -137,7 +138,8 @@ class Fingerprint:
 
     def _definition(self, value: Any, module: str, name: str) -> list[Any]:
         if not is_local_module(module):
-            generator = OF_LIBRARIES.get(module.partition(".")[0])
+            self.libraries.add(package := module.partition(".")[0])
+            generator = OF_LIBRARIES.get(package)
             self.generators += [generator] if generator and generator not in self.generators else []
             # A library's decorator or factory may hold the user's function or settings.
             held = _closure(value) if "<locals>" in name else []

@@ -8,7 +8,8 @@ from simstudy._engine.dispatch import machine
 @pytest.fixture
 def container(tmp_path, monkeypatch):
     limit = tmp_path / "memory.max"
-    monkeypatch.setattr(machine, "_CONTAINER_LIMITS", [limit])
+    monkeypatch.setattr(machine, "_GROUPS", tmp_path)
+    monkeypatch.setattr(machine, "_OWN_GROUPS", tmp_path / "own")
     monkeypatch.setattr("joblib.cpu_count", lambda: 64)
     machine.total_memory.cache_clear()
     yield limit
@@ -24,6 +25,22 @@ def test_workers_fit_in_a_containers_memory(container):
 def test_a_container_without_a_limit_has_the_machines_memory(container):
     container.write_text("max\n")
     assert machine.total_memory() > 4 * machine.WORKER_BYTES
+
+
+@pytest.mark.parametrize(
+    ("own", "limits"),
+    [
+        ("0::/slurm/job_7/step_0/task_0", "slurm/job_7/memory.max"),
+        ("5:cpu:/\n4:memory:/slurm/job_7/step_0\n0::/", "memory/slurm/job_7/memory.limit_in_bytes"),
+    ],
+)
+def test_a_slurm_jobs_nested_limit_counts_and_its_neighbours_does_not(container, own, limits):
+    (container.parent / "own").write_text(own)
+    for job, workers in (("job_7", 3), ("job_8", 1)):
+        file = container.parent / limits.replace("job_7", job)
+        file.parent.mkdir(parents=True)
+        file.write_text(f"{workers * machine.WORKER_BYTES}\n")
+    assert machine.default_workers(0) == 3
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 from dataclasses import replace
+from textwrap import indent
 from time import perf_counter
 
 import numpy as np
 
 from simstudy._core.errors import StudyError
+from simstudy._core.findings import Failure
 from simstudy._core.study import show_values
 from simstudy._engine.dispatch.pools import Pool, WorkerDied
+from simstudy._engine.execute.printing import last_lines
 from simstudy._engine.execute.streams import block_at
 from simstudy._engine.kept import KeptEstimates, failed
 from simstudy._engine.plan.ledger import Ledger
@@ -31,6 +35,7 @@ class Isolation:
 
     def __init__(self, pool: Pool, ledger: Ledger, receive: Callable[[Done], None]) -> None:
         self._pool, self._ledger, self._receive = pool, ledger, receive
+        self._last_words = ""  # Of the latest worker to die.
 
     def run(self, suspects: list[Task]) -> None:
         # The first replicates go first, as they decide whether an estimator is given up.
@@ -51,7 +56,8 @@ class Isolation:
         returned: list[Done] = []
         try:
             self._pool.run([task], returned.append)
-        except WorkerDied:
+        except WorkerDied as death:
+            self._last_words = death.printed
             return None
         self._receive(returned[0])
         return returned[0]
@@ -87,22 +93,31 @@ class Isolation:
 
     def _charge(self, piece: Piece, seconds: float) -> None:
         """If the estimator survives by itself, only the losses at fault are charged."""
-        first = piece.samples[0]
+        first, crash = piece.samples[0], _crash(self._last_words)
         if (len(piece.samples) == 1 and not first.keep) or not self._attempt(
             [replace(piece, scores=False)]
         ):
-            self._receive(_charged(piece, seconds))
+            self._receive(_charged(piece, seconds, crash))
             return
         for sample in piece.samples:
             alone = replace(piece, samples=(sample,))
             if len(piece.samples) == 1 or not self._attempt([alone]):
-                self._receive(_charged(alone, seconds))
+                self._receive(_charged(alone, seconds, _crash(self._last_words)))
 
 
-def _charged(piece: Piece, seconds: float) -> Done:
-    losses, failures = np.full(1, np.nan), {CRASH: [piece.start]}
-    pace = Pace(0.0, seconds)
-    done = Done(0, [Segment(s.key, piece.start, losses, pace, failures) for s in piece.samples])
+def _crash(printed: str) -> Failure:
+    """Python adds its stack to a segmentation fault, of which simstudy's own part is left out."""
+    lines = printed.splitlines()[1:]
+    own = next((i for i, line in enumerate(lines) if f"simstudy{os.sep}_engine" in line), None)
+    said = indent(last_lines("\n".join(filter(None, lines[:own]))), "  ")
+    return replace(CRASH, traceback=said and f"{CRASH.message}\nThe last lines printed:\n{said}")
+
+
+def _charged(piece: Piece, seconds: float, crash: Failure) -> Done:
+    done, pace, start = Done(0), Pace(0.0, seconds), piece.start
+    for sample in piece.samples:
+        losses = np.full(1, sample.loss_of_a_failure)
+        done.segments.append(Segment(sample.key, start, losses, pace, {crash: [start]}))
     length = piece.samples[0].estimator.curve_length
     lost = KeptEstimates.of(piece.start, [failed(CRASH)] * length, length)
     done.estimates = [EstimateSegment(s.kept, lost, seconds) for s in piece.samples if s.keep]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -9,7 +10,19 @@ from pathlib import Path
 WORKER_BYTES = 150 * 2**20
 BYTES_PER_NUMBER = 24  # The data, a copy for the estimator, and an estimate as large.
 
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+
+
+def _limit_files() -> Iterator[Path]:
+    """A Slurm job's limit is on a control group above that of its process."""
+    own = {"": "/", "memory": "/"}  # In versions 2 and 1. A container sees its own as the root.
+    with suppress(OSError):
+        for line in _OWN_GROUPS.read_text().splitlines():
+            _, controllers, group = line.split(":", 2)
+            own |= dict.fromkeys(controllers.split(","), group)
+    for controller, name in (("", "memory.max"), ("memory", "memory.limit_in_bytes")):
+        inner = Path(own[controller].lstrip("/"))
+        yield from (_GROUPS / controller / each / name for each in (inner, *inner.parents))
 
 
 @cache
@@ -17,9 +30,9 @@ def total_memory() -> int:
     import psutil
 
     limits = [psutil.virtual_memory().total]
-    for path in _CONTAINER_LIMITS:
+    for path in _limit_files():
         with suppress(OSError, ValueError):  # No such limit, or the word "max".
-            limits.append(int(Path(path).read_text()))
+            limits.append(int(path.read_text()))
     return min(limits)
 
 

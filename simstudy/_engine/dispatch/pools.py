@@ -1,172 +1,351 @@
-"""Where tasks run: in this process, in joblib's workers, or on a dask cluster."""
+"""Where tasks run: in this process, or in workers of which some may be stuck."""
 
 from __future__ import annotations
 
-import os
+import math
+import multiprocessing
 import pickle
-import signal
+import sys
 import threading
-import time
+from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import BrokenExecutor
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from typing import Any, Protocol
+from dataclasses import dataclass, field
+from typing import Any
 
-from simstudy._core import HASH_SEED
-from simstudy._core.errors import StudyError, users_traceback
+from simstudy._core.errors import StudyError
+from simstudy._core.study import Study
+from simstudy._engine.dispatch.log import PrintLog
 from simstudy._engine.dispatch.machine import default_workers
+from simstudy._engine.dispatch.process import Death, WorkerProcess
+from simstudy._engine.dispatch.whereabouts import Lookout, Patience, Position, Stay
+from simstudy._engine.execute.beacon import BEACON, NOWHERE
+from simstudy._engine.execute.printing import PRINTED, keep_short
+from simstudy._engine.execute.timeouts import CallId, Stack
 from simstudy._engine.execute.worker import forget, run_task
-from simstudy._engine.work import Done, RunContext, Task
+from simstudy._engine.work import Done, Piece, RunContext, Task
 from simstudy._usercode.importing import keeping_global_generators
-from simstudy._usercode.watch import WATCH
+
+Receive = Callable[[Done], None]
+Hold = tuple[str, range]  # Replicates of one fit.
+
+_LOOK_SECONDS = 0.2
 
 
 class WorkerDied(Exception):
-    """`suspects` are the tasks that were out at the time."""
+    """`suspects` are the tasks that it may have died of."""
 
-    def __init__(self, suspects: list[Task]) -> None:
-        self.suspects = suspects
-
-
-class Pool(Protocol):
-    def workers(self, bytes_per_replicate: float) -> int: ...
-
-    def run(self, tasks: list[Task], receive: Callable[[Done], None]) -> None: ...
-
-    def close(self) -> None: ...
+    def __init__(self, suspects: list[Task], printed: str = "") -> None:
+        self.suspects, self.printed = suspects, printed
 
 
-class ThisProcess:
-    def __init__(self, context: RunContext | None = None) -> None:
-        self.context = context
+@dataclass(eq=False)
+class Job:
+    """A task that is out."""
+
+    task: Task
+    receive: Receive
+    may_lag: bool = False
+    future: Future[Done | Death] = field(default_factory=Future)
+    stay: Stay | None = None
+    is_slow: bool = False
+    holds: set[Hold] = field(default_factory=set)  # Its slow replicates, until it returns.
+
+
+def _nothing() -> None:
+    pass
+
+
+class Pool:
+    """Runs tasks, logs what they print, and knows which replicates are far slower than the rest."""
+
+    def __init__(self, context: RunContext | None, *, logs: bool = True) -> None:
+        self.context, self.log = context, PrintLog(context.folder if context and logs else None)
+        self._jobs: list[Job] = []
+        self._patience, self._while_slow = Patience(), _nothing
 
     def workers(self, bytes_per_replicate: float) -> int:
         return 1
 
-    def run(self, tasks: list[Task], receive: Callable[[Done], None]) -> None:
-        with keeping_global_generators():
-            for number, task in enumerate(tasks):
-                receive(run_task(number, task, self.context))
+    def run(self, tasks: list[Task], receive: Receive, *, may_lag: bool = False) -> None:
+        """With `may_lag` it may leave slow replicates `held`, and receive them in a later call."""
+        raise NotImplementedError
+
+    def held(self) -> set[Hold]:
+        return set()
+
+    def await_held(self) -> None:
+        """Return once some of them are received, or may be asked for again."""
 
     def close(self) -> None:
+        pass
+
+    def slow(self) -> list[tuple[str, float, float | None]]:
+        """Return each slow place, with its seconds so far and the usual ones. For any thread."""
+        stays = [job.stay for job in self._jobs[:] if job.is_slow]
+        return [(str(s), s.position.seconds, self._patience.usual(s)) for s in stays if s]
+
+    def _see(self, job: Job, position: Position | None) -> None:
+        before, stay = job.stay, Stay(job.task[position.item], position) if position else None
+        if (
+            before
+            and job.is_slow
+            and not (stay and stay.position.seconds >= before.position.seconds)
+        ):
+            self._patience.note_end(before)
+        job.stay, job.is_slow = stay, bool(stay and self._patience.is_slow(stay))
+
+    def _deliver(self, job: Job, done: Done) -> None:
+        self._see(job, None)
+        self._patience.note(job.task, done)
+        self.log.write(done.printed)
+        job.receive(done)
+
+    @contextmanager
+    def at_work(self, while_slow: Callable[[], None]) -> Iterator[None]:
+        """An interrupt gets a note for each worker, and what is still out at the end is dropped.
+
+        `while_slow` is called often while a replicate is slow, as no result may come for long.
+        """
+        self._while_slow = while_slow
+        try:
+            yield
+        except BaseException as stop:
+            for place in () if isinstance(stop, Exception) else self._last_places():
+                stop.add_note(place)
+            raise
+        finally:
+            self._while_slow = _nothing
+            for job in self._jobs[:]:
+                self._drop(job)
+
+    def _drop(self, job: Job) -> None:
+        self._jobs.remove(job)
+
+    def _last_places(self) -> list[str]:
+        return [_was_in(job.stay) for job in self._jobs if job.stay]
+
+
+def _was_in(stay: Stay, stack: Stack = ()) -> str:
+    seconds = f", for {stay.position.seconds:,.0f} s" * (stay.position.seconds >= 1)
+    ends = dict.fromkeys([*stack[:1], *stack[-1:]])
+    lines = "".join(f'\n  File "{file}", line {line}, in {name}' for file, line, name in ends)
+    return f"A worker was in {stay}{seconds}.{lines}"
+
+
+class ThisProcess(Pool):
+    """Nothing here can be stopped or left behind, so it has no time limits."""
+
+    def __init__(self, context: RunContext | None = None, *, logs: bool = True) -> None:
+        super().__init__(context, logs=logs)
+        self._lookout, self._lock = Lookout(BEACON.slots), threading.Lock()
+
+    def run(self, tasks: list[Task], receive: Receive, *, may_lag: bool = False) -> None:
+        with keeping_global_generators():
+            for number, task in enumerate(tasks):
+                with self._lock:
+                    BEACON.begin(NOWHERE)
+                    self._jobs = [job := Job(task, receive)]
+                done = run_task(number, task, self.context)
+                self._deliver(job, done)
+
+    def _look(self) -> None:
+        with self._lock:
+            for job in self._jobs:
+                self._see(job, self._lookout.position())
+
+    def slow(self) -> list[tuple[str, float, float | None]]:
+        keep_short(PRINTED.file)
+        self._look()
+        return super().slow()
+
+    def _last_places(self) -> list[str]:
+        self._look()
+        return super()._last_places()
+
+    def close(self) -> None:
+        self._jobs = []
         forget()
 
 
-class LocalWorkers:
+class Workers(Pool):
+    """Processes elsewhere. The run goes on around a slow replicate, and waits for it last."""
+
+    def __init__(self, context: RunContext | None, *, logs: bool = True) -> None:
+        super().__init__(context, logs=logs)
+        self._dead: list[tuple[Job, Death]] = []
+        self._put_off: set[Hold] = set()
+
+    def _capacity(self) -> float:
+        """Return how many tasks may be out."""
+        return math.inf
+
+    def _submit(self, job: Job) -> Future[Done | Death]:
+        raise NotImplementedError
+
+    def _positions(self) -> dict[Job, Position | None]:
+        raise NotImplementedError
+
+    def _make_room(self) -> None:
+        """Called while tasks wait and each worker is in a slow replicate."""
+
+    def run(self, tasks: list[Task], receive: Receive, *, may_lag: bool = False) -> None:
+        waiting = deque(Job(task, receive, may_lag) for task in tasks)
+        self._send(waiting)
+        while waiting or any(self._is_awaited(job, may_lag) for job in self._jobs):
+            self._step(waiting)
+            if waiting and self._jobs and all(job.is_slow for job in self._jobs):
+                self._make_room()
+        self._raise_deaths(may_lag)
+
+    @staticmethod
+    def _is_awaited(job: Job, may_lag: bool) -> bool:
+        return job.may_lag == may_lag and not (may_lag and job.is_slow and job.holds)
+
+    def held(self) -> set[Hold]:
+        return self._put_off.union(*(job.holds for job in self._jobs))
+
+    def await_held(self) -> None:
+        count = 0 if self._put_off else len(self._jobs)
+        self._put_off = set()
+        while 0 < count == len(self._jobs):
+            self._step(deque())
+        self._raise_deaths(True)
+
+    def _send(self, waiting: deque[Job]) -> None:
+        while waiting and len(self._jobs) < self._capacity():
+            job = waiting.popleft()
+            job.future = self._submit(job)
+            self._jobs.append(job)
+
+    def _step(self, waiting: deque[Job]) -> None:
+        wait([job.future for job in self._jobs], _LOOK_SECONDS, FIRST_COMPLETED)
+        finished = [(job, job.future.result()) for job in self._jobs if job.future.done()]
+        for job, result in finished:
+            self._jobs.remove(job)
+            if isinstance(result, Death):
+                self.log.write(result.printed)
+                self._dead.append((job, result))
+                if waiting and waiting[0].may_lag == job.may_lag:
+                    waiting.clear()  # Each of them might cost another worker.
+        self._send(waiting)
+        for job, result in finished:
+            if isinstance(result, Done):
+                self._deliver(job, result)
+        for job, position in self._positions().items():
+            self._see(job, position)
+            if job.stay and job.is_slow:
+                job.holds |= self._holds_of(job.stay)
+        if any(job.is_slow for job in self._jobs):
+            self._while_slow()
+
+    def _holds_of(self, stay: Stay) -> set[Hold]:
+        """The other estimators go on, unless they share its step or may be as slow."""
+        if not (isinstance(stay.item, Piece) and stay.position.replicates):
+            return set()
+        is_known, has_steps = self._patience.usual(stay) is not None, stay.samples[0].has_steps
+        others = (s for s in stay.item.samples if not is_known or (has_steps and s.has_steps))
+        return {(sample.fit, stay.position.replicates) for sample in (*stay.samples, *others)}
+
+    def _raise_deaths(self, may_lag: bool) -> None:
+        own = [each for each in self._dead if each[0].may_lag == may_lag]
+        self._dead = [each for each in self._dead if each[0].may_lag != may_lag]
+        if own:
+            raise WorkerDied([job.task for job, _ in own], own[-1][1].printed)
+
+
+class LocalWorkers(Workers):
     """Workers last for one run, so a notebook's next run never meets their old modules."""
 
-    def __init__(self, jobs: int | None, context: RunContext) -> None:
-        self._jobs, self._count, self.context = jobs, jobs or 1, context
-        self._has_started = False
+    def __init__(self, jobs: int | None, context: RunContext | None, *, logs: bool = True) -> None:
+        super().__init__(context, logs=logs)
+        self._asked, self._count = jobs, jobs or 1
+        self._threads = ThreadPoolExecutor(4096)  # Each watches one process.
+        self._processes: dict[WorkerProcess, Job | None] = {}
+        self._stopped: dict[CallId, Stack] = {}
+        self._were_put_off: set[Hold] = set()
 
     def workers(self, bytes_per_replicate: float) -> int:
-        self._count = self._jobs or default_workers(bytes_per_replicate)
+        self._count = self._asked or default_workers(bytes_per_replicate)
         return self._count
 
-    def run(self, tasks: list[Task], receive: Callable[[Done], None]) -> None:
-        from joblib import parallel_config
+    def _capacity(self) -> float:
+        return self._count
 
-        # With one job joblib would use this process, which a crash must not take down.
-        size, self._has_started = 1 if self._count == 1 else len(tasks), True
-        workers = parallel_config(
-            "loky",
-            n_jobs=max(2, self._count),
-            inner_max_num_threads=1,
-            initializer=follow_parent,
-            initargs=(os.getpid(), self.context.began),
+    def _idle_process(self) -> WorkerProcess:
+        for process, job in self._processes.items():
+            if job not in self._jobs:
+                return process
+        self._processes[process := self._new_process()] = None
+        return process
+
+    def _new_process(self) -> WorkerProcess:
+        return WorkerProcess(self._stopped)
+
+    def _submit(self, job: Job) -> Future[Done | Death]:
+        content, process = pickled(job.task), self._idle_process()
+        self._processes[process] = job
+        return self._threads.submit(process.run, 0, content, self.context)
+
+    def _busy(self) -> dict[Job, WorkerProcess]:
+        return {job: each for each, job in self._processes.items() if job and job in self._jobs}
+
+    def _positions(self) -> dict[Job, Position | None]:
+        return {job: process.position() for job, process in self._busy().items()}
+
+    def _make_room(self) -> None:
+        """Put off the latest to the end of the run. The first goes on, and shows if they end."""
+        stays = sorted(
+            ((job.stay, job) for job in self._jobs if job.stay), key=lambda e: e[0].position.seconds
         )
-        with workers, _same_order_of_sets():
-            for start in range(0, len(tasks), size):
-                through_joblib(tasks[start : start + size], self.context, receive, BrokenExecutor)
+        for stay, job in stays[:-1] if len(self._jobs) >= self._count else ():
+            is_endless = self._patience.usual(stay) is not None and not stay.position.is_limited
+            if job.may_lag and is_endless and job.holds.isdisjoint(self._were_put_off):
+                self._drop(job)
+                self._put_off |= job.holds
+                self._were_put_off |= job.holds
+                return
+
+    def _drop(self, job: Job) -> None:
+        del self._processes[process := self._busy()[job]]
+        self.log.write(process.close())
+        super()._drop(job)
+
+    def _last_places(self) -> list[str]:
+        for job, position in self._positions().items():
+            self._see(job, position)
+        return [_was_in(job.stay, each.stop()) for job, each in self._busy().items() if job.stay]
 
     def close(self) -> None:
-        if self._has_started:
-            from joblib.externals.loky import get_reusable_executor
-
-            get_reusable_executor(reuse=True).shutdown(kill_workers=True)
-
-
-class NewProcess:
-    """One process that shares no state with this one. It starts at its first use."""
-
-    def __init__(self, context: RunContext) -> None:
-        self._context = context
-        self._executor: Any = None
-
-    def submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        from joblib.externals.loky import ProcessPoolExecutor
-
-        self._executor = self._executor or ProcessPoolExecutor(
-            1, initializer=follow_parent, initargs=(os.getpid(), 0), env=HASH_SEED
-        )
-        return self._executor.submit(function, *arguments)
-
-    def workers(self, bytes_per_replicate: float) -> int:
-        return 1
-
-    def run(self, tasks: list[Task], receive: Callable[[Done], None]) -> None:
-        for number, task in enumerate(tasks):
-            try:
-                done = self.submit(run_pickled, number, pickled(task), self._context).result()
-            except BrokenExecutor:
-                self.close()
-                raise WorkerDied([task]) from None
-            receive(done)
-
-    def close(self) -> None:
-        if self._executor:
-            self._executor.shutdown(kill_workers=True)
-        self._executor = None
+        for process in self._processes:
+            self.log.write(process.close())
+        self._threads.shutdown()
+        self._processes, self._jobs = {}, []
 
 
-@contextmanager
-def _same_order_of_sets() -> Iterator[None]:
-    """Workers inherit the environment, and without this each would order a set of words anew."""
-    before = {name: os.environ.get(name) for name in HASH_SEED}
-    os.environ.update(HASH_SEED)
-    try:
-        yield
-    finally:
-        for name, value in before.items():
-            os.environ.pop(name) if value is None else os.environ.update({name: value})
+class NewProcess(LocalWorkers):
+    """One process for the checks, which shares no state with this one."""
+
+    def __init__(self, context: RunContext | None) -> None:
+        super().__init__(1, context, logs=False)
+
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        return self._idle_process().submit(function, *arguments)
 
 
-def through_joblib(
-    tasks: list[Task],
-    context: RunContext,
-    receive: Callable[[Done], None],
-    death: type[Exception],
-    run: Callable[[int, bytes, RunContext], Done] | None = None,
-) -> None:
-    from joblib import Parallel, delayed
+class ForkedProcess(NewProcess):
+    """Stands in for this process, with a script's settings, where calls must be stopped."""
 
-    out: dict[int, Task] = {}
-
-    def calls() -> Iterator[Any]:
-        for number, task in enumerate(tasks):
-            out[number] = task
-            yield delayed(run or run_pickled)(number, pickled(task), context)
-
-    parallel = Parallel(return_as="generator_unordered", batch_size=1, max_nbytes=None)
-    try:
-        with _closing_quietly(parallel(calls())) as results:
-            for done in results:
-                del out[done.task]
-                receive(done)
-    except death:
-        raise WorkerDied(list(out.values())) from None
+    def _new_process(self) -> WorkerProcess:
+        can_fork = sys.platform == "linux" and multiprocessing.parent_process() is None
+        context = multiprocessing.get_context("fork") if can_fork else None
+        return WorkerProcess(self._stopped, context=context)
 
 
-@contextmanager
-def _closing_quietly(results: Any) -> Iterator[Any]:
-    """Stop the workers when a run ends early, without joblib's warning about unused tasks."""
-    import warnings
-
-    try:
-        yield results
-    finally:
-        with warnings.catch_warnings(action="ignore"):
-            results.close()
+def one_worker(study: Study, context: RunContext | None = None) -> Pool:
+    """Only another process can be stopped at a time limit."""
+    return LocalWorkers(1, context) if study.has_timeouts else ThisProcess(context)
 
 
 def pickled(task: Task) -> bytes:
@@ -176,33 +355,5 @@ def pickled(task: Task) -> bytes:
         raise StudyError(
             "config",
             f"a function cannot be sent to the workers ({error}). Put it in a file and name it "
-            "as file.py:function, or run with one job.",
+            "as file.py:function, or run with one job and no `timeout`.",
         ) from None
-
-
-def run_pickled(number: int, task: bytes, context: RunContext) -> Done:
-    """Unpickling imports the user's code, and an error in that must not kill the worker."""
-    try:
-        with WATCH.watching(context.began, context.folder):
-            items = pickle.loads(task)
-    except Exception as error:
-        cause = f"a worker cannot load the study's functions:\n{users_traceback(error)}"
-        return Done(number, refusal=StudyError("config", cause))
-    return run_task(number, items, context)
-
-
-def follow_parent(parent: int, run: int) -> None:
-    """Leave Ctrl-C to the parent, and exit when it is gone. Each `run` gets new workers."""
-    import psutil
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-
-    def watch() -> None:
-        try:
-            process = psutil.Process(parent)
-            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
-                time.sleep(0.2)
-        finally:
-            os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()

@@ -39,6 +39,7 @@ class Scheduler:
         self._ledger = ledger
         self.paces: dict[Any, Pace] = {}
         self.seconds_left: float | None = None  # Of one worker.
+        self.held: set[tuple[str, range]] = set()  # Slow replicates that are still out, by fit.
         self._level = 1  # The replicate up to which the present lap takes every sample.
         self._is_in_lap = False
 
@@ -100,13 +101,21 @@ class Scheduler:
             sample = wish.sample
             if missing := self._ledger.missing(sample, wish.count):
                 self._ledger.explain(sample)
-                gaps.setdefault(sample.draws, []).extend((sample, *gap) for gap in missing)
+                gaps.setdefault(sample.draws, []).extend(
+                    (sample, *g) for g in self._free(sample, missing)
+                )
             else:
                 del self._ledger.wanted[key]
         for group in gaps.values():
             for start, stop in pairwise(sorted({end for _, *ends in group for end in ends})):
                 if lacking := {s.key: s for s, low, high in group if low <= start and stop <= high}:
                     yield self._job(tuple(lacking.values()), start, stop)
+
+    def _free(self, sample: LossSample, gaps: list[tuple[int, int]]) -> list[tuple[int, int]]:
+        for held in (replicates for fit, replicates in self.held if fit == sample.fit):
+            cut = [((a, min(b, held.start)), (max(a, held.stop), b)) for a, b in gaps]
+            gaps = [(a, b) for pair in cut for a, b in pair if a < b]
+        return gaps
 
     def _job(self, samples: tuple[LossSample, ...], start: int, stop: int) -> _Job:
         keepers = {s.fit: s for s in sorted(samples, key=lambda s: s.keep) if s.keep}

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from simstudy._core.study import Call, Opaque, Point
+from simstudy._core.study import Call, Opaque, Point, digest
 from simstudy._engine.execute.batches import count_numbers
 from simstudy._engine.execute.failures import refusing
 from simstudy._engine.execute.streams import InUse, Seek, Stream
+from simstudy._engine.execute.timeouts import CLOCK
 from simstudy._usercode.arguments import arguments_of, named_paths
 from simstudy._usercode.process import as_the_user_set_it
 from simstudy._usercode.shared import Shared
@@ -49,7 +51,27 @@ class Caller:
             self.generators[:0] = call.function.fingerprint.generators
             WATCH.note_named(named_paths(call), call.function.name)
         self._globals: Stream | None = None
+        self.is_limited, self._limit, self._number = False, math.inf, 0
+        self._index, self._rows = 0, 1  # Of the next call, if it is limited.
         self.start_afresh()
+
+    def limit(self, seconds: float, *identity: str) -> None:
+        """Give each call so long. `identity` tells them from others' at the same replicate."""
+        if CLOCK.is_on and seconds < math.inf:
+            self.is_limited, self._limit = True, seconds
+            self._number = int(digest(identity, self._stream_name)[:15], 16)
+            self.start_afresh()
+
+    def _limited(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        def timed(*leading: Any, **named: Any) -> Any:
+            call = self._number, self._index, self._rows
+            return CLOCK.run(call, self._limit, lambda: self._whole(function(*leading, **named)))
+
+        return timed if self.is_limited else function
+
+    def _whole(self, returned: Any) -> Any:
+        """Do any work that the call has left for later."""
+        return returned
 
     def start_afresh(self) -> None:
         """Follow a change in the generators that are in use, or in what is copied."""
@@ -62,6 +84,7 @@ class Caller:
             self.function = partial(target, **named) if named else target
         if self.is_users:
             self.function = as_the_user_set_it(self.function)
+        self.function = self._limited(self.function)
         self._span, self._seek = range(0), self._combined([])
 
     @property
@@ -85,6 +108,8 @@ class Caller:
             if self._fixed:
                 rewind = self._fixed.seeker(range(1))
                 seeks.append(lambda index: rewind(0))
+            if self.is_limited:
+                seeks.append(partial(setattr, self, "_index"))
             if self._seeds_others:
                 self._globals = self._globals or Stream(*self._stream_name, "globals")
                 seeks.append(self._globals.lender(span, self._in_use, self.generators))
@@ -109,6 +134,7 @@ class Caller:
     def on_batch(self, span: range, *leading: Any, **named: Any) -> Any:
         """Call a batched function, whose inputs have an entry for each replicate of `span`."""
         self.seek(span.start)
+        self._rows = len(span)
         if "size" in self.call.wants:
             named["size"] = len(span)
         return self.function(*leading, **named)

@@ -51,6 +51,8 @@ class DataSets:
         self.draws_blocks = self.batched_prior or (self.model.is_batched and not self.prior)
         self.thaws = False  # Whether functions get their own copy even of a locked array.
         self._forget_block()
+        for caller in self.callers:
+            caller.limit(source.timeout, source.key)
 
     @property
     def callers(self) -> list[Caller]:

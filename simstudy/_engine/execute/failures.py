@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import re
+import subprocess
+import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from textwrap import indent
 
 from simstudy._core.declare import NotApplicable
 from simstudy._core.errors import StudyError, users_traceback
 from simstudy._core.fields import LabelError, MissingEstimate
-from simstudy._core.findings import Failure
+from simstudy._core.findings import TIMEOUT, Failure
 from simstudy._core.study import Call, Point, show_values
+from simstudy._engine.execute.printing import PRINTED, last_lines
+from simstudy._engine.execute.timeouts import TimedOut
 
 # `sys.exit` in a user's function is a failure like any other.
 FAILURES = (Exception, SystemExit)
@@ -42,9 +47,43 @@ def refusal(error: BaseException, call: Call, point: Point) -> StudyError:
         return StudyError(call.place, f"a replicate does not fit in memory{at}: {error}")
     if isinstance(error, LabelError):
         return StudyError(call.place, f"{call.function.name}{at}: {error}")
-    detail = users_traceback(error)
+    detail = described(error)
     detail = f"\n{detail}" if "\n" in detail else f" {detail.removeprefix('ValueError: ')}"
     return StudyError(call.place, f"{call.function.name} failed{at}:{detail}")
+
+
+def described(error: BaseException) -> str:
+    """Return the user's traceback, with what a program or a library had to say just before."""
+    if said := _said_by_a_program(error):
+        return f"{users_traceback(error)}\nThe program said:\n{indent(said, '  ')}"
+    if printed := PRINTED.latest():
+        return f"{users_traceback(error)}\nThe last lines printed:\n{indent(printed, '  ')}"
+    return users_traceback(error)
+
+
+def _said_by_a_program(error: BaseException) -> str:
+    """Python keeps a failed program's captured text, and does not show it."""
+    for each in (error, error.__cause__, error.__context__):
+        if isinstance(each, subprocess.CalledProcessError | subprocess.TimeoutExpired):
+            return last_lines(each.stderr or each.output or "")
+    return ""
+
+
+def _summary(error: BaseException) -> str:
+    """A command's arguments, such as a temporary file, differ in each replicate."""
+    if not isinstance(error, subprocess.CalledProcessError):
+        return str(error)[:500]
+    words = error.cmd if isinstance(error.cmd, list | tuple) else str(error.cmd).split()
+    said = last_lines(_said_by_a_program(error), 1)[:300]
+    return f"{words[0]} exited with status {error.returncode}{f': {said}' * bool(said)}"
+
+
+def _timed_out(error: TimedOut, call: Call, role: str) -> Failure:
+    message = f"Time-out in {call.function.name}: {error}"
+    lines = traceback.format_list([(*frame, None) for frame in error.stack])
+    heading = "It was stopped at (most recent call last):\n" * bool(lines)
+    signature = f"{TIMEOUT} {error.limit!r} of {call.function.name} @ 0 in {role}"
+    return Failure(signature, message, heading + "".join(lines) + message)
 
 
 class Blame:
@@ -66,18 +105,20 @@ class Blame:
             raise error
         if isinstance(error, MissingEstimate):
             return Failure(NOT_FINITE.signature, f"a value is not finite, as when {error}")
+        role = self._roles.get(call, "the estimator")
+        if isinstance(error, TimedOut):
+            return _timed_out(error, call, role)
         frames = error.__traceback__
         while frames and frames.tb_next:
             frames = frames.tb_next
-        message = f"{type(error).__name__} in {call.function.name}: {str(error)[:500]}"
+        message = f"{type(error).__name__} in {call.function.name}: {_summary(error)}"
         pattern = re.sub(r"[-+]?(0x\w+|\d[\d.]*(e[-+]?\d+)?)", "#", message)
-        role = self._roles.get(call, "the estimator")
         signature = f"{pattern} @ {frames.tb_lineno if frames else 0} in {role}"
         if signature not in self._known:  # A traceback is formatted only the first time.
             self.met_a_lock |= bool(
                 re.search(r"read-?only|writ(e)?able", str(error), re.IGNORECASE)
             )
             self._known[signature] = Failure(
-                signature, message.removesuffix(": "), users_traceback(error)
+                signature, message.removesuffix(": "), described(error)
             )
         return self._known[signature]

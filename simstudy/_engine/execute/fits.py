@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from math import nan
 from typing import Any
 
@@ -12,6 +13,7 @@ import numpy as np
 from simstudy._core.fields import NotKept
 from simstudy._core.findings import Failure
 from simstudy._engine.execute.batches import checked, row
+from simstudy._engine.execute.beacon import BEACON, MARK, mark_of
 from simstudy._engine.execute.curves import along_curve
 from simstudy._engine.execute.failures import FAILURES, Blame
 from simstudy._engine.execute.scoring import Scorer
@@ -29,6 +31,7 @@ from simstudy._engine.layouts import (
 )
 from simstudy._engine.work import LossSample, Sketches
 from simstudy._usercode.containers import leaves
+from simstudy._usercode.copying import private
 
 _ROOM_WHILE_WAITING = 32  # For estimates that are not kept, but scored many at a time.
 _FEWEST_COLUMNS = 4
@@ -38,10 +41,15 @@ _NUMBERS = frozenset({*SCALARS, int})
 
 
 class Fit(Stage):
-    def __init__(self, samples: list[LossSample], chain: Chain, *, scores: bool = True) -> None:
+    def __init__(
+        self, samples: list[LossSample], chain: Chain, number: int, *, scores: bool = True
+    ) -> None:
+        """`number` is its place among the fits of its simulation."""
         first = samples[0]
         super().__init__(first.estimator, chain, "estimator")
         self.sample = max(samples, key=lambda sample: sample.keep)
+        self.mark = mark_of(number)
+        self.limit(max(sample.source.timeout for sample in samples), first.fit)
         self.length = self.call.curve_length
         self.scorers = [Scorer(each, chain, len(samples) > 1) for each in samples if scores]
         self._room = self.sample.keep or _ROOM_WHILE_WAITING * any(
@@ -59,6 +67,11 @@ class Fit(Stage):
         """Whether it is the usual case: a user's plain function of the data alone."""
         is_plain = not (self.is_batched or self.sees_theta or self.steps or self.call.within)
         return self.is_users and is_plain and not self.data_sets.thaws
+
+    def _whole(self, returned: Any) -> Any:
+        if self.call.within and isinstance(returned, Iterator):
+            return iter([private(each) for each in islice(returned, self.length + 1)])
+        return returned
 
     def of_its_steps(self, results: dict[Any, Any]) -> dict[str, Any]:
         """Return the results of the steps that it or its losses rest on, by their roles."""
@@ -199,6 +212,7 @@ class Tally:
         is_due: Callable[[Scorer, Layout], bool],
     ) -> None:
         start = self.span.start
+        BEACON.show(self.fit.mark + start)
         for scorer in self.fit.scorers:
             scorer.seeker(self.span)
             for layout, rows, numbers in kept.groups(scorer.position):
@@ -212,6 +226,7 @@ class Tally:
                 else:
                     exactly = None if scorer.reads_fields else self.fit.find_class
                     for index, own in zip((start + rows).tolist(), numbers, strict=True):
+                        BEACON.slots[MARK] = self.fit.mark + index
                         replicate = Replicate(index, theta_at(index), None, None)
                         self.score(scorer, replicate, restore(layout, own, exactly))
 

@@ -4,19 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from math import isnan
 from time import perf_counter
 from typing import Any
 
 from simstudy._core.findings import Failure
 from simstudy._engine.execute.batches import row
-from simstudy._engine.execute.data import Rows
+from simstudy._engine.execute.beacon import BEACON, MARK
 from simstudy._engine.execute.failures import FAILURES
 from simstudy._engine.execute.fits import Tally
 from simstudy._engine.execute.scoring import Scorer, as_number
 from simstudy._engine.execute.sketches import sketch_inputs, sketch_results
 from simstudy._engine.execute.stages import Chain, DataBlock, Replicate
 from simstudy._engine.layouts import SCALARS
+from simstudy._engine.work import Sketches
 from simstudy._usercode.copying import NotPlain, plain_copy
 
 _TIMED_ROWS = 4  # Of a span. Reading the clock for each row would cost 2% of a small replicate.
@@ -42,9 +44,11 @@ class RowLoop:
     ) -> None:
         self._chain, self._span, self._block = chain, span, block
         self._failure_of_data = failure_of_data
+        self._inputs: Sketches | None = None  # Of the last replicate.
 
     def run(self, jobs: list[RowJob]) -> None:
         span, data_sets = self._span, self._chain.data_sets
+        BEACON.show(span.start, len(span))
         try:
             rows = self._block.rows if self._block else data_sets.rows(span)
         except FAILURES as error:
@@ -56,33 +60,43 @@ class RowLoop:
             )
             for stage in self._chain.steps.values():
                 stage.seeker(span)
-            self._loop(jobs, rows)
+            self._rows_in_turn(jobs)
         for job in jobs:
             if job.batches is None:
                 began = perf_counter()
                 job.tally.finish_rows()
                 job.tally.fit.seconds += perf_counter() - began
 
-    def _loop(self, jobs: list[RowJob], rows: Rows) -> None:
-        start, stop = self._span.start, self._span.stop
-        plans: list[Any] = [(job.tally, job, *self._usual_case(job)) for job in jobs]
-        timed_from = max(start, stop - _TIMED_ROWS)
-        for index in range(start, timed_from):
+    def _rows_in_turn(self, jobs: list[RowJob]) -> None:
+        """The last few take the long way, on which they are timed."""
+        BEACON.show(self._span.start)
+        span, timed = self._span, self._span[-_TIMED_ROWS:]
+        usual = [(job, *self._usual_case(job)) for job in jobs]
+        self._loop(span[: -len(timed)], usual, self._any_case)
+        unusual = [(job, *[None] * 4) for job in jobs]
+        self._loop(timed, unusual, partial(self._timed_case, len(span) / len(timed)))
+
+    def _loop(
+        self, indexes: range, cases: list[Any], long_way: Callable[[RowJob, Replicate], Any]
+    ) -> None:
+        start, rows, beacon = self._span.start, self._rows, BEACON.slots
+        plans = [(c[0].tally, c[0].tally.flat.append, c[0].tally.fit.mark, *c) for c in cases]
+        for index in indexes:
+            beacon[MARK] = index
             try:
                 theta, data = rows(index)
             except FAILURES as error:
-                self._fail(jobs, range(index, index + 1), error)
+                self._fail([job for job, *_ in cases], range(index, index + 1), error)
                 continue
             replicate = None
-            for tally, job, estimator, seek, for_numbers, for_vectors in plans:
+            for tally, keep, mark, job, estimator, seek, for_numbers, for_vectors in plans:
+                beacon[MARK] = mark + index
                 try:
                     own = plain_copy(data) if estimator else _NO_COPY
                 except NotPlain:
                     own = _NO_COPY
                 if own is _NO_COPY:
-                    self._any_case(
-                        job, replicate := replicate or self._replicate(index, theta, data)
-                    )
+                    long_way(job, replicate := replicate or self._replicate(index, theta, data))
                     continue
                 try:
                     if seek:
@@ -104,7 +118,7 @@ class RowLoop:
                     replicate = replicate or self._replicate(index, theta, data)
                     tally.take(replicate, [estimate], [flat])
                     continue
-                tally.flat.append(flat)
+                keep(flat)
                 for loss, copies, values, scorer in losses:
                     try:
                         value = loss(plain_copy(estimate) if copies else estimate, theta)
@@ -113,8 +127,6 @@ class RowLoop:
                         )
                     except FAILURES as error:
                         tally.failures[scorer][index] = tally.blame(error, scorer.call)
-        for index in range(timed_from, stop):
-            self._timed_row(jobs, index, (stop - start) / (stop - timed_from))
 
     def _usual_case(self, job: RowJob) -> tuple[Any, ...]:
         """Return the estimator if it is simple, its seeker, and the simple losses that cannot wait.
@@ -136,23 +148,17 @@ class RowLoop:
             at_once(fit.scorers),
         )
 
-    def _timed_row(self, jobs: list[RowJob], index: int, weight: float) -> None:
-        try:
-            theta, data = self._rows(index)
-        except FAILURES as error:
-            self._fail(jobs, range(index, index + 1), error)
-            return
-        chain, replicate = self._chain, self._replicate(index, theta, data)
-        is_sketched = index + 1 == self._span.stop and chain.has_users
-        inputs = sketch_inputs(theta, data) if is_sketched else {}
-        for job in jobs:
-            began = perf_counter() - chain.step_seconds
-            estimates = self._any_case(job, replicate)
-            job.tally.fit.seconds += weight * (perf_counter() - chain.step_seconds - began)
-            if is_sketched and estimates is not None:
-                job.tally.sketches = inputs | sketch_results(
-                    job.tally.fit.of_its_steps(replicate.results), estimates
-                )
+    def _timed_case(self, weight: float, job: RowJob, replicate: Replicate) -> None:
+        chain, fit = self._chain, job.tally.fit
+        is_sketched = replicate.index + 1 == self._span.stop and chain.has_users
+        if is_sketched and self._inputs is None:  # Before any function has had them.
+            self._inputs = sketch_inputs(replicate.theta, replicate.data)
+        began = perf_counter() - chain.step_seconds
+        estimates = self._any_case(job, replicate)
+        fit.seconds += weight * (perf_counter() - chain.step_seconds - began)
+        if self._inputs is not None and estimates is not None:
+            own = sketch_results(fit.of_its_steps(replicate.results), estimates)
+            job.tally.sketches = self._inputs | own
 
     def _replicate(self, index: int, theta: Any, data: Any) -> Replicate:
         known = self._block and self._block.replicates.get(index)

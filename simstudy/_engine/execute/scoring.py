@@ -34,6 +34,11 @@ class Scorer(Stage):
             name = *data_sets.name, "estimand", self._estimand.label
             self._computes = Caller(call_of_truth, data_sets.in_use, *name, fixed=name[0])
             self.callers.append(self._computes)
+        if self.is_users or not twin:  # The others are a few operations on the estimate.
+            self.limit(sample.loss_timeout, sample.key)
+            self._twin.limit(sample.loss_timeout, sample.key, "twin")
+        if self._computes:
+            self._computes.limit(data_sets.source.timeout, sample.source.key)
         self.takes_blocks = self._twin.is_batched and not (data_sets.plain_prior or self._computes)
         self._wants_data = "data" in sample.loss.wants
         self.needs_replicate = sample.needs_data
@@ -49,7 +54,8 @@ class Scorer(Stage):
     def is_simple(self) -> bool:
         """Whether it is the usual case: a plain function of the estimate and a fixed theta."""
         is_plain = not (self.is_batched or self.needs_replicate or self._estimand or self.is_random)
-        return is_plain and not (self.data_sets.prior or self.data_sets.copies_theta(self))
+        is_shared = not (self.data_sets.prior or self.data_sets.copies_theta(self))
+        return is_plain and is_shared and not self.is_limited
 
     def _part(self, estimate: Any) -> Any:
         if not self._estimand:

@@ -25,8 +25,9 @@ class ShortcutSampler(Caller):
         group = self._sampler.group
         numbers = max(self._sampler.numbers, sample.estimator.curve_length)
         self.sizes = (group, group) if group > 1 else block_sizes(numbers)
+        self.limit(sample.source.timeout, sample.draws)
 
     def draw(self, block: range) -> Any:
         self.seek(block.start)
-        assert self.rng
-        return self._sampler.draw(self.rng, len(block))
+        self._rows = len(block)
+        return self._limited(self._sampler.draw)(self.rng, len(block))

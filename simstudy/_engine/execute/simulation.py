@@ -18,6 +18,7 @@ from simstudy._core.errors import StudyError
 from simstudy._core.fields import NotKept
 from simstudy._core.findings import Failure
 from simstudy._engine.execute.batches import as_losses, row
+from simstudy._engine.execute.beacon import BEACON, NOWHERE
 from simstudy._engine.execute.callers import Caller
 from simstudy._engine.execute.data import Batch, DataSets
 from simstudy._engine.execute.failures import FAILURES, Blame, Raised, refusing
@@ -55,14 +56,18 @@ class Simulation:
         scores: bool = True,
     ) -> None:
         """With `raising`, a replicate's exception goes to the caller instead of being counted."""
-        source, self._singly = samples[0].source, singly
+        # What several estimators share has the longest of their time limits.
+        source, self._singly = max((s.source for s in samples), key=lambda s: s.timeout), singly
         roles = {call: role for sample in samples for role, call in sample.calls.items()}
         self.data_sets, self._blame = DataSets(source), Blame(source.point, roles, raising)
         self._chain = Chain(self.data_sets, any(sample.users_calls for sample in samples))
         by_fit: dict[str, list[LossSample]] = {}
         for sample in samples:
             by_fit.setdefault(sample.fit, []).append(sample)
-        self.fits = [Fit(group, self._chain, scores=scores) for group in by_fit.values()]
+        self.fits = [Fit(g, self._chain, i, scores=scores) for i, g in enumerate(by_fit.values())]
+        for step in self._chain.steps.values():
+            longest = max(s.source.timeout for s in samples if step.role in s.calls)
+            step.limit(longest, source.key, step.call.key)
         shortcut = samples[0].shortcut
         self._shortcut = shortcut and ShortcutSampler(shortcut, samples[0], self.data_sets)
         self._callers: list[Caller] = [*self.data_sets.callers, *self._chain.steps.values()]
@@ -104,6 +109,7 @@ class Simulation:
         while True:
             stored = {f: kept[f.sample.fit] for f in self.fits if kept and f.sample.fit in kept}
             stored = {fit: estimates for fit, estimates in stored.items() if fit.can_rescore}
+            BEACON.show(NOWHERE)
             span = self._span(start, stop, rows, [fit for fit in self.fits if fit not in stored])
             data_sets.in_use.arm()
             with suppress(NotKept):
@@ -156,6 +162,7 @@ class Simulation:
     def _block(self, span: range) -> DataBlock | None:
         if self._latest[0] != span:
             self._latest = span, None, {}  # Frees the last block before the next is drawn.
+            BEACON.show(span.start, len(span))
             # If some data sets fail or differ in shape, they are drawn one by one.
             with suppress(*FAILURES):
                 if self._shortcut or not self._singly:
@@ -171,6 +178,7 @@ class Simulation:
             return RowJob(tally)
         if fit not in done:
             began = perf_counter() - self._chain.step_seconds
+            BEACON.show(fit.mark + block.span.start, len(block.span))
             done[fit] = self._fitted(fit, block)
             fit.seconds += perf_counter() - self._chain.step_seconds - began
         fitted = done[fit]

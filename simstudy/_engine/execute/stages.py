@@ -90,12 +90,12 @@ class StepStage(Stage):
 class Replicate:
     """One replicate's theta and data, and the results of its steps so far."""
 
-    __slots__ = ("_block", "_data", "_is_spent", "_redraw", "index", "results", "theta")
+    __slots__ = ("_block", "_is_spent", "_redraw", "data", "index", "results", "theta")
 
     def __init__(
         self, index: int, theta: Any, data: Any, redraw: Rows | None, block: DataBlock | None = None
     ) -> None:
-        self.index, self.theta, self._data = index, theta, data
+        self.index, self.theta, self.data = index, theta, data
         self._redraw, self._block, self._is_spent = redraw, block, False
         self.results: dict[Any, Any] = {}
 
@@ -108,12 +108,12 @@ class Replicate:
         if self._is_spent and self._redraw:
             return self._redraw(self.index)[1]
         if not stage.is_users:
-            return self._data
+            return self.data
         try:
-            return plain_copy(self._data, stage.data_sets.thaws)
+            return plain_copy(self.data, stage.data_sets.thaws)
         except NotPlain:
             self._is_spent = True
-            return self._data if self._redraw else private(self._data, stage.data_sets.thaws)
+            return self.data if self._redraw else private(self.data, stage.data_sets.thaws)
 
     def result_of(self, step: StepStage) -> Any:
         if step not in self.results:

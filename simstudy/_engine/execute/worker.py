@@ -7,6 +7,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import lru_cache
 from time import perf_counter
 from typing import Any
@@ -16,13 +17,16 @@ from threadpoolctl import ThreadpoolController
 
 from simstudy._core.errors import StudyError
 from simstudy._core.findings import Failure
+from simstudy._engine.execute.beacon import BEACON, NOWHERE
 from simstudy._engine.execute.callers import forget_thetas
 from simstudy._engine.execute.evaluations import answer
 from simstudy._engine.execute.failures import NOT_FINITE
 from simstudy._engine.execute.fits import Tally
+from simstudy._engine.execute.printing import PRINTED
 from simstudy._engine.execute.simulation import Simulation
 from simstudy._engine.execute.sketches import kind_of_machine
 from simstudy._engine.execute.streams import block_at
+from simstudy._engine.execute.timeouts import CLOCK
 from simstudy._engine.kept import KeptEstimates
 from simstudy._engine.work import (
     Done,
@@ -54,7 +58,9 @@ def run_task(number: int, task: Task, context: RunContext | None = None) -> Done
     # Once glibc has freed a large block it keeps smaller ones, instead of returning each to the
     # system and faulting it in again. That triples the speed of some NumPy code.
     np.empty(2**24, np.uint8)
+    timeouts = CLOCK.timeouts
     with ExitStack() as stack:
+        stack.enter_context(PRINTED.caught())
         if context:
             stack.enter_context(context.settings.applied())
             stack.enter_context(WATCH.watching(context.began, context.folder))
@@ -63,8 +69,9 @@ def run_task(number: int, task: Task, context: RunContext | None = None) -> Done
         # A sum's last bits depend on the number of BLAS threads.
         _limit_threads(stack)
         try:
-            for item in task:
-                with _counting_warnings() as counts:
+            for position, item in enumerate[Piece | Evaluation](task):
+                BEACON.begin(position)
+                with _counting_warnings() as counts, _keeping_prints(item, done):
                     if isinstance(item, Evaluation):
                         done.answers[item.key] = answer(item)
                     else:
@@ -76,6 +83,8 @@ def run_task(number: int, task: Task, context: RunContext | None = None) -> Done
                     break
         except StudyError as error:
             done.refusal = error
+        BEACON.begin(NOWHERE)
+        done.met_timeout = CLOCK.timeouts > timeouts
         travelled = {f"file:{path}" for path in travelled_files.values()}
         done.readings = [
             each for each in (WATCH.news() if context else ()) if each.key not in travelled
@@ -120,6 +129,24 @@ def _counting_warnings() -> Iterator[Counter[str]]:
         yield counts
 
 
+@contextmanager
+def _keeping_prints(item: Piece | Evaluation, done: Done) -> Iterator[None]:
+    first = len(done.segments)
+    try:
+        yield
+    finally:
+        if text := PRINTED.take().rstrip():
+            done.printed += f"--- {_heading(item, done.segments[first:])}\n{text}\n"
+
+
+def _heading(item: Piece | Evaluation, segments: list[Segment]) -> str:
+    if isinstance(item, Evaluation):
+        return str(item)
+    labels = ", ".join(dict.fromkeys(sample.labels[0] for sample in item.samples))
+    count = len(segments[0].losses) if segments else 1
+    return item.samples[0].source.place_of(labels, range(item.start, item.start + count))
+
+
 def _simulate(piece: Piece, deadline: float, done: Done, stack: ExitStack) -> None:
     simulation, chunks = _simulation(piece), []
     position, rows, timed_from, began = piece.start, piece.rows, piece.start, perf_counter()
@@ -157,19 +184,22 @@ def _simulate(piece: Piece, deadline: float, done: Done, stack: ExitStack) -> No
 
 
 def _hand_over(tallies: tuple[Tally, ...], pace: Pace, piece: Piece, done: Done) -> None:
-    """A loss that is not finite becomes NaN, and is charged to its failure."""
+    """A loss that is not finite is charged to its failure."""
     fit = tallies[0].fit
     was_kept = fit.sample.fit in piece.kept
     for scorer in fit.scorers:
         losses = np.concatenate([tally.losses[scorer] for tally in tallies])
         failures: dict[Failure, list[int]] = {}
         if not (finite := np.isfinite(losses)).all():
-            losses[~finite] = np.nan
+            losses[~finite] = scorer.sample.loss_of_a_failure
             known = {i: each for tally in tallies for i, each in tally.failures[scorer].items()}
             for index in (piece.start + np.flatnonzero(~finite)).tolist():
                 failures.setdefault(known.get(index, NOT_FINITE), []).append(index)
+        # The calls that were stopped took their time in another process.
+        lost = sum(f.timeout * len(at) for f, at in failures.items() if f.timeout and not was_kept)
+        own = replace(pace, own=pace.own + lost / len(losses)) if lost else pace
         done.segments.append(
-            Segment(scorer.sample.key, piece.start, losses, pace, failures, {}, was_kept)
+            Segment(scorer.sample.key, piece.start, losses, own, failures, {}, was_kept)
         )
     sketched = [tally for tally in tallies if tally.sketches]
     for tally in sketched[: piece.start == 0] + sketched[piece.start == 0 :][-1:]:

@@ -8,6 +8,7 @@ Its decisions thus depend on the stored losses alone, which is all that resuming
 from __future__ import annotations
 
 import math
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -15,19 +16,19 @@ from functools import partial
 from itertools import chain
 from typing import Any, Protocol, TypeVar
 
-import numpy as np
-
-from simstudy._core.findings import Estimate
+from simstudy._core.findings import Estimate, Failure
 from simstudy._core.study import Call, Summary
 from simstudy._engine.store.replicates import Store
 from simstudy._engine.summaries import correlations_of, summarise
-from simstudy._engine.work import CRASH, Done, EstimateSegment, Evaluation, Losses, LossSample
+from simstudy._engine.work import Done, EstimateSegment, Evaluation, Losses, LossSample
 
 T = TypeVar("T")
 U = TypeVar("U")
 
 GIVE_UP_AFTER = 50
-GIVE_UP_AFTER_CRASHES = 5  # Each takes a restart of the workers.
+GIVE_UP_AFTER_CRASHES = 5  # Or time-outs. Each takes the restart of a worker.
+_ALL = sys.maxsize
+_BAD_LUCK = 1e-6  # The chance of giving up on a sample that fails as often as it may.
 NO_RISK = Estimate(math.nan, math.nan)
 
 
@@ -205,7 +206,9 @@ class Ledger:
 
     def missing(self, sample: LossSample, count: int) -> list[tuple[int, int]]:
         """Return the ranges that lack their losses or their kept estimates. Some may overlap."""
-        if self._retry_failed and sample.key not in self._ranges:
+        if sample.key not in self._ranges and (
+            self._retry_failed or any(map(sample.outlasts, self.store.failures(sample.key, _ALL)))
+        ):
             self.store.drop_failed(sample)
             self._ranges.pop(sample.kept, None)
         count = self._limit(sample, count)
@@ -230,17 +233,20 @@ class Ledger:
 
     def _limit(self, sample: LossSample, count: int) -> int:
         """Cut a sample short while its first replicates have all failed."""
-        if count <= GIVE_UP_AFTER_CRASHES or sample.key in self._alive:
+        if sample.key in self._alive:
             return count
-        known = next(self._gaps(sample.key, GIVE_UP_AFTER), (GIVE_UP_AFTER,))[0]
-        if known == 0:
+        few, many = give_up_after(sample)
+        if count <= few or (known := next(self._gaps(sample.key, many), (many,))[0]) == 0:
             return count
-        if np.isnan(self.store.losses(sample.key, known)).all():
-            early = min(known, GIVE_UP_AFTER_CRASHES)
-            crashes = self.store.failures(sample.key, early).get(CRASH, (0, 0))[0]
-            return min(count, GIVE_UP_AFTER_CRASHES if crashes == early else GIVE_UP_AFTER)
+        if sum(n for n, _ in self.store.failures(sample.key, known).values()) == known:
+            early = self.store.failures(sample.key, min(known, few))
+            return min(count, few if all(each.cost_a_worker for each in early) else many)
         self._alive.add(sample.key)
         return count
+
+    def failure_at(self, sample: LossSample, index: int) -> Failure | None:
+        before, now = (self.store.failures(sample.key, count) for count in (index, index + 1))
+        return next((failure for failure in now if now[failure] != before.get(failure)), None)
 
     def record(self, done: Done) -> None:
         """Store what is new. A refit for one loss also gives those that are stored already."""
@@ -259,7 +265,7 @@ class Ledger:
         for segment in segments:
             self.computed[segment.sample] += len(segment.losses)
             self.losses_computed += len(segment.losses)
-            if segment.start == 0 and not np.isnan(segment.losses[:GIVE_UP_AFTER]).all():
+            if segment.start == 0 and not any(0 in at[:1] for at in segment.failures.values()):
                 self._alive.add(segment.sample)
         self.store.add(replace(done, segments=segments, estimates=estimates))
         self._answers |= done.answers
@@ -296,6 +302,13 @@ class Ledger:
         else:
             self.reasons["nothing was stored"] += 1
         self.store.name_sample(sample.key, sample.slot, ingredients)
+
+
+def give_up_after(sample: LossSample) -> tuple[int, int]:
+    """Return how many first replicates must all cost a worker, or how many must all fail."""
+    share = min(sample.allowed_failures, 1 - 1e-12)
+    unlikely = math.ceil(math.log(_BAD_LUCK, share)) if share else 0
+    return max(GIVE_UP_AFTER_CRASHES, unlikely), max(GIVE_UP_AFTER, unlikely)
 
 
 def _all_repeat(calls: Iterable[Call]) -> bool:

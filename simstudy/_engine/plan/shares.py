@@ -14,12 +14,7 @@ import numpy as np
 
 from simstudy._core.findings import Estimate
 from simstudy._core.study import Cell, Point, Settle, Study, Summary
-from simstudy._engine.plan.ledger import (
-    GIVE_UP_AFTER,
-    GIVE_UP_AFTER_CRASHES,
-    Ledger,
-    StoredSample,
-)
+from simstudy._engine.plan.ledger import Ledger, StoredSample, give_up_after
 from simstudy._engine.plan.planners import extremeness
 from simstudy._engine.store.replicates import Store
 from simstudy._engine.work import Losses, LossSample
@@ -161,19 +156,20 @@ class ShareLedger(Ledger):
             return gaps
         self._striped.add(sample.key)
         is_in_doubt = stripes and self._may_be_given_up(sample)
-        return overlap(gaps, [(0, GIVE_UP_AFTER)] if is_in_doubt else stripes)
+        return overlap(gaps, [(0, give_up_after(sample)[1])] if is_in_doubt else stripes)
 
     def _may_be_given_up(self, sample: LossSample) -> bool:
         """Its very first replicates decide that, so a part that sees only failures runs those."""
-        if self._limit(sample, GIVE_UP_AFTER + 1) <= GIVE_UP_AFTER:
+        few, many = give_up_after(sample)
+        if self._limit(sample, many + 1) <= many:
             return True
         if sample.key in self._has_succeeded or sample.key in self._alive:
             return False
-        first = self.store.first_losses(sample.key, GIVE_UP_AFTER)
-        if not np.isnan(first).all():
+        first = self.store.first_losses(sample.key, many)
+        if not (np.isnan(first) | (first == sample.loss_of_a_failure)).all():
             self._has_succeeded.add(sample.key)
             return False
-        return len(first) >= GIVE_UP_AFTER_CRASHES
+        return len(first) >= few
 
     def _risk(self, sample: StoredSample, count: int, summary: Summary) -> Estimate:
         risk = super()._risk(sample, count, summary)

@@ -10,7 +10,14 @@ from time import perf_counter
 
 from simstudy._core.findings import Findings
 from simstudy._core.study import Call, Study
-from simstudy._engine.dispatch.pools import LocalWorkers, NewProcess, Pool, ThisProcess, WorkerDied
+from simstudy._engine.dispatch.pools import (
+    ForkedProcess,
+    LocalWorkers,
+    NewProcess,
+    Pool,
+    ThisProcess,
+    WorkerDied,
+)
 from simstudy._engine.plan.ledger import Ledger
 from simstudy._engine.store.replicates import Store
 from simstudy._engine.trust import wording
@@ -37,7 +44,10 @@ class Guard:
         self, study: Study, store: Store, pool: Pool, context: RunContext, at_import: list[Reading]
     ) -> None:
         self._store, self._pool = store, pool
-        self.new_process, self._here = NewProcess(context), ThisProcess(context)
+        self.new_process = NewProcess(context)
+        self._here = (
+            ForkedProcess(context) if study.has_timeouts else ThisProcess(context, logs=False)
+        )
         self._users = [function for function in study.functions if not function.is_builtin]
         self._versions = Versions(study, store, context.settings.key, at_import, self._is_unstable)
         self._turn, self._began = store.runs.count(), perf_counter()

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from simstudy._core.errors import StudyError
 from simstudy._engine.dispatch.pools import Pool, WorkerDied
@@ -28,17 +29,19 @@ def recheck(
     ledger: Ledger,
     pool: Pool,
     notice: Callable[[Done], None],
+    singly: bool = False,
 ) -> Rechecked:
     """Grid points, replicates and losses all go in the reverse of their first order."""
     found = Rechecked()
     pieces = {
-        Piece(tuple(reversed(fit.samples)), index, index + 1, 0.0): fit
+        Piece(tuple(reversed(fit.samples)), index, index + 1, 0.0, singly=singly): fit
         for fit in reversed(fits)
         for index in sorted(fit.chosen, reverse=True)
     }
     losses: dict[tuple[str, int], float] = {}
     sketches: dict[tuple[str, int], tuple[str, Sketches]] = {}
     answers: dict[str, object] = {}
+    timed_out: set[tuple[str, int]] = set()  # That says more of the machine than of the function.
 
     def receive(done: Done) -> None:
         if done.refusal:
@@ -46,6 +49,7 @@ def recheck(
         notice(done)
         answers.update(done.answers)
         losses.update({(each.sample, each.start): each.losses[0] for each in done.segments})
+        timed_out.update((each.sample, each.start) for each in done.segments if done.met_timeout)
         sketches.update({(p.fit, p.replicate): (p.machine, p.sketches) for p in done.probes})
 
     try:
@@ -56,7 +60,7 @@ def recheck(
     except (WorkerDied, StudyError):
         found.could_not_run = True
     for piece, fit in pieces.items():
-        if (piece.samples[0].key, piece.start) not in losses:
+        if (key := (piece.samples[0].key, piece.start)) not in losses or key in timed_out:
             continue
         machine, own = sketches.get((piece.samples[0].fit, piece.start), ("", {}))
         if machine and {probe.machine for probe in fit.probes.values()} - {machine}:
@@ -64,9 +68,23 @@ def recheck(
             continue
         found.results += 1
         now = {sample.key: losses[sample.key, piece.start] for sample in fit.samples}
-        found.differences += filter(None, [difference_in(fit, piece.start, now, own)])
+        difference = difference_in(fit, piece.start, now, own)
+        if difference and not singly and _may_have_run_singly(fit):
+            alone = [replace(fit, chosen=[piece.start])]
+            if not recheck(alone, [], ledger, pool, notice, singly=True).differences:
+                continue
+        found.differences += filter(None, [difference])
     for question in (each for each in questions if each.key in answers):
         found.results += 1
         stored, again = ledger.recall(question.key), answers[question.key]
         found.differences += filter(None, [difference_in_answer(question, stored, again)])
     return found
+
+
+def _may_have_run_singly(fit: StoredFit) -> bool:
+    """A block that was too slow was done row by row, and its rows then drew other numbers."""
+    return any(
+        min(sample.source.timeout, sample.loss_timeout) < math.inf
+        and any(call.function.is_batched for call in sample.calls.values())
+        for sample in fit.samples
+    )

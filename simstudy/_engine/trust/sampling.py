@@ -10,7 +10,7 @@ import numpy as np
 
 from simstudy._core.study import digest
 from simstudy._engine.plan.ledger import Ledger
-from simstudy._engine.work import CRASH, LossSample, Probe
+from simstudy._engine.work import LossSample, Probe
 
 _SET_UP_SECONDS = 1e-3
 _MOST_LOSSES_SCANNED = 3
@@ -88,14 +88,22 @@ class StoredFit:
             for failure, (_, first) in self.ledger.store.failures(
                 sample.key, stored[-1][1]
             ).items():
-                if failure != CRASH and self._was_stored(sample.key, first):
+                if not failure.cost_a_worker and self._was_stored(sample.key, first):
                     return [first]
         return []
 
     def _has_failed(self, index: int) -> bool:
-        losses = (self.ledger.store.loss_at(sample.key, index) for sample in self.samples)
-        known = [loss for loss in losses if loss is not None]
-        return bool(known) and all(loss != loss for loss in known)
+        known = [s for s in self.samples if self.ledger.store.loss_at(s.key, index) is not None]
+        return bool(known) and all(self.ledger.failure_at(sample, index) for sample in known)
+
+    def harmless(self, indexes: list[int]) -> list[int]:
+        """Leave out those that crashed or timed out. Neither need happen again, and both cost."""
+
+        def cost_a_worker(index: int) -> bool:
+            failures = (self.ledger.failure_at(sample, index) for sample in self.samples)
+            return any(failure and failure.cost_a_worker for failure in failures)
+
+        return [index for index in indexes if not cost_a_worker(index)]
 
 
 def stored_fits(ledger: Ledger, *, new: bool) -> list[StoredFit]:
@@ -122,7 +130,7 @@ def choose(
     taken: dict[StoredFit, list[int]] = {}
     # Among those that cost about the same, each run takes another.
     for fit in sorted(shuffled, key=lambda fit: round(np.log2(fit.seconds) / 2)):
-        if not fit.functions <= seen and (indexes := indexes_of(fit)):
+        if not fit.functions <= seen and (indexes := fit.harmless(indexes_of(fit))):
             seen |= fit.functions
             at_least = len(indexes) if fit.seconds * len(indexes) < max(seconds, 0.1) else 1
             fit.chosen, taken[fit] = indexes[: min(at_least, 3)], indexes[min(at_least, 3) :]
@@ -131,7 +139,7 @@ def choose(
     while waiting and count >= 1 and seconds > 0:
         for fit in waiting:
             if count >= 1 and fit.seconds <= seconds:
-                left = taken[fit] if fit in taken else indexes_of(fit)
+                left = taken[fit] if fit in taken else fit.harmless(indexes_of(fit))
                 fit.chosen, taken[fit] = fit.chosen + left[:1], left[1:]
                 seconds, count = seconds - fit.seconds, count - 1
         waiting = [fit for fit in waiting if taken.get(fit) and fit.seconds <= seconds]
