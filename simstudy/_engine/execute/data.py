@@ -35,7 +35,7 @@ class Batch:
 class DataSets:
     def __init__(self, source: Source) -> None:
         self.source, self.in_use = source, InUse()
-        self.name = source.stream, source.phase  # The start of the name of each stream.
+        self.name = source.name  # The start of the name of each stream.
         self.prior: Caller | None = None
         if "rng" in source.theta.wants:
             self.prior = Caller(source.theta, self.in_use, *self.name, "prior", fixed=source.stream)
