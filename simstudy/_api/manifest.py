@@ -78,7 +78,8 @@ class Manifest:
 
     def refresh(self, stored: int) -> None:
         if monotonic() - self._written >= _REFRESH_SECONDS:
-            self.update(losses_stored=stored)
+            with suppress(StudyError):  # Another program may have it open. The next one will do.
+                self.update(losses_stored=stored)
 
     def update(self, **fields: Any) -> None:
         self._written = monotonic()

@@ -64,7 +64,7 @@ def stores_in(folder: Path) -> list[Path]:
 
 
 def merge(folder: Path, sources: Iterable[Path]) -> Merged:
-    from simstudy._engine.store.database import locked
+    from simstudy._engine.store.locks import locked
     from simstudy._engine.store.replicates import open_store
 
     paths = stores_in(folder)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import sqlite3
 from contextlib import AbstractContextManager, closing, suppress
 from pathlib import Path
 
@@ -12,7 +11,8 @@ from simstudy._api.folders import note_written, refuse_others_files, replaceable
 from simstudy._api.partial import keep_partial, records_in
 from simstudy._core.errors import StudyError
 from simstudy._core.records import RunRecords
-from simstudy._engine.store.database import FILE_NAME, Busy, locked
+from simstudy._engine.store.database import FILE_NAME
+from simstudy._engine.store.locks import Busy, connect, locked
 from simstudy._engine.store.replicates import Store, open_store
 from simstudy._report.csv_tables import write_tables
 from simstudy._report.files import write_atomically
@@ -95,7 +95,7 @@ def _copy_store(source: Path, target: Path, overwrite: bool) -> None:
             pass
     partial = target / f".{FILE_NAME}.partial"
     partial.unlink(missing_ok=True)
-    with open_store(source / FILE_NAME) as store, closing(sqlite3.connect(partial)) as copy:
+    with open_store(source / FILE_NAME) as store, closing(connect(partial)) as copy:
         store.copy_to(copy)
     # A journal that a killed writer left would be played back into the copy.
     (target / f"{FILE_NAME}-journal").unlink(missing_ok=True)

@@ -186,7 +186,8 @@ def opened(request: Request, folder: Path) -> Iterator[OpenRun]:
         with WATCH.watching(began, output):
             study = stack.enter_context(request.study())
         # NumPy and the engine are imported only now, so that a bad config is reported at once.
-        from simstudy._engine.store.database import FILE_NAME, locked
+        from simstudy._engine.store.database import FILE_NAME
+        from simstudy._engine.store.locks import locked
         from simstudy._engine.store.replicates import open_store
         from simstudy._engine.work import RunContext
         from simstudy._usercode.process import ProcessSettings, usual_settings

@@ -26,12 +26,12 @@ def start() -> int:
     """Run as a program. Python fixes the order of sets when it starts, so it is started again."""
     if os.name == "posix" and not HASH_SEED.items() <= os.environ.items():
         os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | HASH_SEED)
-    if isinstance(sys.stdout, io.TextIOWrapper):  # A label may hold what the terminal cannot show.
-        sys.stdout.reconfigure(errors="backslashreplace")
     return main()
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A label may hold what the terminal cannot show.
+        sys.stdout.reconfigure(errors="backslashreplace")
     arguments = _parser().parse_args(argv)
     previous = signal.signal(signal.SIGTERM, _stop)
     try:

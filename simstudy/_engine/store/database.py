@@ -15,12 +15,9 @@ import numpy as np
 
 from simstudy._core.errors import StudyError
 from simstudy._engine.store.formats import APPLICATION_ID, FORMAT_VERSION, MIGRATIONS
+from simstudy._engine.store.locks import connect
 
 FILE_NAME = "results.sqlite"
-
-
-class Busy(StudyError):
-    """Another process holds the lock."""
 
 
 class EmptyStore(StudyError):
@@ -32,32 +29,17 @@ def checksum(blob: Any) -> str:
 
 
 @contextmanager
-def locked(folder: Path, name: str = ".lock", patience: float = 0) -> Iterator[None]:
-    """Keep other runs out of a folder. The system frees the lock however this process ends."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock = sqlite3.connect(folder / name, timeout=patience)
-    except (OSError, sqlite3.Error) as error:
-        raise StudyError(folder, f"cannot write to this folder: {error}.") from None
-    with closing(lock):
-        try:
-            lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE;")
-        except sqlite3.Error:
-            raise Busy(
-                folder,
-                "another run is using this folder. Wait for it, or choose another with --out.",
-            ) from None
-        yield
-
-
-@contextmanager
 def connected(path: Path | None, create: bool, is_guest: bool = False) -> Iterator[Database]:
     """A guest only reads, and neither takes a lock nor waits for one."""
     if path and not create and not path.is_file():
         raise StudyError(path.parent, f"there is no {FILE_NAME} here; run the study first.")
-    name = f"{path.absolute().as_uri()}?mode=ro&nolock=1" if path and is_guest else path or ""
-    with reporting(path), closing(sqlite3.connect(name, timeout=30, uri=is_guest)) as connection:
-        yield Database(connection, path, may_create=create or not path)
+    with reporting(path):
+        if path and is_guest:
+            connection = sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro&nolock=1", uri=True)
+        else:
+            connection = connect(path) if path else sqlite3.connect("")
+        with closing(connection):
+            yield Database(connection, path, may_create=create or not path)
 
 
 @contextmanager
@@ -93,6 +75,7 @@ class Database:
             if not may_create:  # Its run may be about to.
                 raise EmptyStore(self.place, "it holds nothing yet; run the study first.")
             self.execute("PRAGMA page_size = 32768")
+            self.execute("PRAGMA auto_vacuum = INCREMENTAL")  # It can then shrink in place.
             self.upgrade()
         if self.one("PRAGMA application_id") != APPLICATION_ID:
             raise self.damaged("simstudy did not write it")

@@ -15,6 +15,7 @@ import numpy as np
 from simstudy._core.findings import Failure
 from simstudy._engine.store.database import Database, checksum, connected
 from simstudy._engine.store.estimates import EstimateTable
+from simstudy._engine.store.pruning import delete_all_but
 from simstudy._engine.store.runs import NOTE, RunTable
 from simstudy._engine.store.versions import VersionTable
 from simstudy._engine.work import Done, Losses, LossSample, Pace, Probe
@@ -238,11 +239,5 @@ class Store:
         before = self.count()
         with self._db.connection:
             kept = self.runs.keep_current()
-            self._db.execute("CREATE TEMP TABLE kept (sample TEXT PRIMARY KEY)")
-            self._db.connection.executemany("INSERT INTO kept VALUES (?)", [(key,) for key in kept])
-            for table in ("segments", "failures", "samples"):
-                self._db.execute(f"DELETE FROM {table} WHERE sample NOT IN kept")
-            for table in ("estimates", "probes"):
-                self._db.execute(f"DELETE FROM {table} WHERE fit NOT IN kept")
-        self._db.execute("VACUUM")
+        delete_all_but(self._db, set(kept))
         return before - self.count()
