@@ -2,7 +2,7 @@
 
 import argparse
 
-from benchmarks import checks, estimators, interfaces, studies, users
+from benchmarks import checks, estimators, interfaces, questions, studies, users
 from benchmarks.verdicts.measuring import error_rates
 
 SECTIONS = {
@@ -20,6 +20,9 @@ SECTIONS = {
     "checks": checks.checks,
     "growth": interfaces.growth,
     "verdicts": error_rates,
+    "solutions": questions.solutions,
+    "simsolve": questions.simsolve,
+    "laws": questions.laws,
 }
 
 parser = argparse.ArgumentParser(prog="make bench", description=__doc__)
