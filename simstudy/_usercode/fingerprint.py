@@ -29,7 +29,7 @@ from simstudy._usercode.inputs import signature_of
 from simstudy._usercode.locality import is_local_module
 from simstudy._usercode.r.embedding import R_GENERATOR
 from simstudy._usercode.r.function import RFunction
-from simstudy._usercode.r.objects import RObject
+from simstudy._usercode.r.objects import RArray, RObject
 from simstudy._usercode.strings import paths_among, strings_among, words_of_formula
 from simstudy._usercode.versions import version_of
 from simstudy._usercode.watch import name_of
@@ -101,6 +101,8 @@ class Fingerprint:
             return [part for item in value.items() for part in item]
         if type(value) is np.ndarray and not value.dtype.hasobject:
             return [str(value.dtype), value.shape, hashlib.sha256(value.tobytes()).digest()]
+        if type(value) is RArray:
+            return [np.asarray(value), value.original]
         if isinstance(value, GENERATORS):  # The engine seeds these, so their state is no input.
             if is_own_generator(value):
                 self.generators.append(value)

@@ -9,6 +9,8 @@ import signal
 import sys
 import threading
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -53,7 +55,9 @@ class EmbeddedR(RMemory):
 
     def _start(self, rinterface: Any) -> None:
         on_interrupt = signal.getsignal(signal.SIGINT)
-        with warnings.catch_warnings(action="ignore"):  # Of variables that the parent's R has set.
+        # rpy2 sets R's variables, and warns of those that the parent's R has set. With R's library
+        # path, the workers would load the system's libraries in place of this Python's.
+        with warnings.catch_warnings(action="ignore"), _keeping_variable("LD_LIBRARY_PATH"):
             rinterface.initr(interactive=False)
         if on_interrupt is not None and threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGINT, on_interrupt)  # rpy2 replaces it.
@@ -114,14 +118,20 @@ def embedded_r() -> EmbeddedR:
 
 def start_inside(folder: str) -> None:
     """A worker is killed before its R can remove its temporary files, so the parent's R does."""
-    usual = os.environ.get("TMPDIR")
-    if os.path.isdir(folder):
-        os.environ["TMPDIR"] = folder
-    try:
+    with _keeping_variable("TMPDIR"):
+        if os.path.isdir(folder):
+            os.environ["TMPDIR"] = folder
         embedded_r()
+
+
+@contextmanager
+def _keeping_variable(name: str) -> Iterator[None]:
+    usual = os.environ.get(name)
+    try:
+        yield
     finally:
-        os.environ.pop("TMPDIR", None)
-        os.environ.update({} if usual is None else {"TMPDIR": usual})
+        os.environ.pop(name, None)
+        os.environ.update({} if usual is None else {name: usual})
 
 
 class _InR:
