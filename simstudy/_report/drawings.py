@@ -68,9 +68,3 @@ def _by_measure(results: RunRecords) -> Iterator[Drawing]:
         figure = draw_main(results, keys | {"at": keys.get("at", {}) | {"loss": [measure]}})
         caption = f"{measure} over the grid."
         yield Drawing(f"measure-{name}", caption, _files(figure, ("png", "pdf")), measure)
-
-
-def figure_files(results: RunRecords, only: Collection[str] | None = None) -> dict[str, bytes]:
-    """Return the figures that suit these results by file name, or `only` those of some names."""
-    files = {f"{d.name}.{kind}": file for d in drawings(results) for kind, file in d.files.items()}
-    return {name: file for name, file in files.items() if only is None or name in only}

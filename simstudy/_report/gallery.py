@@ -33,7 +33,7 @@ class Exhibit:
     def of(cls, results: RunRecords, folder: Path) -> Exhibit:
         """Take the figures from the folder that the run has just written."""
         pictures = [
-            picture(Drawing(name, caption, {"png": (folder / f"{name}.png").read_bytes()}))
+            picture(Drawing(name, caption, {"png": (folder / f"{name}.png").read_bytes()}), results)
             for name, caption in _FIGURES.items()
             if f"{name}.png" in results.manifest["outputs"]
         ]

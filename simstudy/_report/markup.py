@@ -34,7 +34,9 @@ _COMMANDS = {Path.MOVETO: "M", Path.LINETO: "L", Path.CURVE3: "Q", Path.CURVE4: 
 
 
 def fill(template: str, **values: Any) -> str:
-    return _environment().get_template(template).render(values)
+    page = _environment().get_template(template).render(values)
+    # A full stop must not be wrapped away from its formula.
+    return re.sub(r"</svg></span>([.,;:)]+)", r"</svg>\1</span>", page)
 
 
 @cache
@@ -99,6 +101,7 @@ def cells(row: Sequence[TableCell], shown: PageTable, scope: str) -> Markup:
     for index, (content, (is_numeric, marks)) in enumerate(zip(row, shown.columns, strict=True)):
         is_heading = index < keys or scope == "col"
         classes = ["number"] * is_numeric + ["key" if keys > 1 else "only-key"] * (index < keys)
+        classes += ["off"] * ("†" in getattr(content, "mark", ""))
         attributes = {
             "scope": scope * is_heading,
             "class": " ".join(classes),

@@ -6,8 +6,12 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
 
-from simstudy._core.records import MISSES, STANDS, RiskSeries, RunRecords
+from simstudy._core.records import MISSES, STANDS, Risk, RiskSeries, RunRecords
+from simstudy._report.off_level import off_level
+from simstudy._report.tables import grouped
 from simstudy._report.wording import counted, failures, listed
+
+_MOST_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -20,11 +24,13 @@ class Outcome:
 
 def outcome_of(results: RunRecords) -> Outcome:
     judged = [series for series in results.series if series.verdict]
-    caveats = _caveats(results, judged)
+    levels, are_levels_kept = _levels(results)
     if troubles := _troubles(results, judged):
-        return Outcome("bad", f"Not as expected: {'; '.join(troubles)}.")
-    found = _as_expected(judged) if judged else "No claim was tested, as the config has no rate."
-    return Outcome("good" if judged and not caveats else "neutral", " ".join([found, *caveats]))
+        return Outcome("bad", " ".join([f"Not as expected: {'; '.join(troubles)}.", *levels]))
+    found = _as_expected(judged) if judged else "The run judges no claim, as it was given no rate."
+    caveats = _caveats(results, judged)
+    is_good = bool(judged) and are_levels_kept and not caveats
+    return Outcome("good" if is_good else "neutral", " ".join([found, *caveats, *levels]))
 
 
 def _troubles(results: RunRecords, judged: list[RiskSeries]) -> list[str]:
@@ -64,3 +70,24 @@ def _caveats(results: RunRecords, judged: list[RiskSeries]) -> list[str]:
         noun = "curve" if subjects[0].is_curve else "estimator"
         caveats.append(f"No {noun} was shown to meet the rate.")
     return caveats
+
+
+def _levels(results: RunRecords) -> tuple[list[str], bool]:
+    """Return a sentence on each coverage or size that is off its level, and whether none is."""
+    mark = results.table.get("mark", True)
+    by_loss = grouped((row.loss, row) for row in off_level(results.risks, mark))
+    sentences = [_off_level(loss, rows) for loss, rows in list(by_loss.items())[:_MOST_NAMED]]
+    has_coverage = any(
+        (row.nominal or 0) > 0.5 and row.replicates and row.risk for row in results.risks
+    )
+    if mark and has_coverage and not sentences:
+        return ["No coverage is clearly off its nominal level."], True
+    return sentences, not sentences
+
+
+def _off_level(loss: str, rows: list[Risk]) -> str:
+    counts, levels = Counter(row.estimator for row in rows), {row.nominal for row in rows}
+    named = [f"{name} ({counted(n, 'setting')})" for name, n in counts.most_common(_MOST_NAMED)]
+    named += [f"{len(counts) - _MOST_NAMED:,} more"] * (len(counts) > _MOST_NAMED)
+    level = f"{rows[0].nominal:g}" if len(levels) == 1 else "level"
+    return f"The {loss} is clearly off its nominal {level} for {listed(named)}."

@@ -17,6 +17,7 @@ from simstudy._report.markup import fill
 from simstudy._report.outcome import outcome_of
 from simstudy._report.page_tables import Filters, page_tables
 from simstudy._report.paper_tables import paper_files
+from simstudy._report.risk_tables import risk_tables
 from simstudy._report.verdict_lists import verdicts_of
 
 _MOST_ROWS = 1000
@@ -35,6 +36,7 @@ def render(
     paper = paper_files(results) if paper is None else paper
     with_loss = wording.has_several_losses(results)
     checks = sorted(results.checks, key=lambda c: (c.passed is not False, c.passed is True))
+    filled = {name: text for name, text in csv_files(results).items() if text.count("\n") > 1}
     config = results.manifest.get("config")
     return fill(
         "report.html",
@@ -44,13 +46,13 @@ def render(
         gallery=link_to_gallery(folder) if folder else "",
         outcome=outcome_of(results),
         changes=wording.changes(results),
-        **_figures(figures),
+        **_figures(results, figures),
         verdicts=verdicts_of(results),
         settling=command_lines.settling(results, folder),
         findings=wording.findings(results),
         unseen=_unseen_events(results),
         searched=any(each.kind == "theta" for each in results.candidates),
-        files=downloads.by_table({**csv_files(results), **paper}),
+        files=downloads.by_table({**filled, **paper}),
         **_tables(results),
         passed=wording.passed_checks(results),
         checks=[(check, wording.check_name(check, with_loss)) for check in checks],
@@ -65,18 +67,19 @@ def render(
     )
 
 
-def _figures(figures: Sequence[Drawing]) -> dict[str, list[downloads.Picture]]:
+def _figures(results: RunRecords, figures: Sequence[Drawing]) -> dict[str, list[downloads.Picture]]:
     """The reader switches between the main figure and those of single measures."""
     places: dict[str, list[downloads.Picture]] = {"main": [], "further": [], "of_choices": []}
     for index, each in enumerate(figures):
         place = "of_choices" if each.name in _FIGURES_OF_CHOICES else "further"
-        places["main" if each.measure or not index else place].append(downloads.picture(each))
+        picture = downloads.picture(each, results)
+        places["main" if each.measure or not index else place].append(picture)
     return {f"figures_{place}": pictures for place, pictures in places.items()}
 
 
 def _tables(results: RunRecords) -> dict[str, object]:
     sections: dict[str, Sequence[tables.Table | None]] = {
-        "risks": tables.risk_tables(results, _MOST_ROWS),
+        "risks": risk_tables(results, _MOST_ROWS),
         "slopes": [tables.slope_table(results, _MOST_ROWS)],
         "failures": [failure_table(results, _MOST_ROWS)],
         "comparisons": [comparison_table(results, _MOST_ROWS)],

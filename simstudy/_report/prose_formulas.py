@@ -22,6 +22,10 @@ _NOT_FORMULAS = ("w/o", "I/O", "N/A", "n/a", "A/B")
 _WORDS = ("a", "A", "I")
 
 
+class _Unclear(Exception):
+    pass
+
+
 def with_formulas(text: str) -> list[tuple[str, str]]:
     r"""Cut a text into pieces, each with its TeX if it is a formula. One with dollars stays whole.
 
@@ -91,7 +95,7 @@ def _is_mathematical(word: str) -> bool:
 
 
 def _is_formula(piece: str) -> bool:
-    is_whole = not re.search(r"^[*/^=<>]|[-+*/^=<>]$|^\*|\*$", piece)
+    is_whole = not re.search(r"^[*/^=<>]|[-+*/^=<>]$", piece)
     tokens = _TOKEN.findall(piece)
     has_letters = "^" in piece or any(map(_is_symbol, tokens))
     is_math = all(map(_is_mathematical, piece.split()))
@@ -103,7 +107,7 @@ def _tex(piece: str) -> str:
     tokens = _TOKEN.findall(piece.replace("**", "^"))[::-1]
     try:
         tex = _sequence(tokens)
-    except (IndexError, RecursionError):
+    except (_Unclear, IndexError, RecursionError):
         return ""
     tex = re.sub(r"(?:\\,)*([-+/=<>,]|\\[lg]eq )(?:\\,)*", r"\1", tex)
     tex = re.sub(r"(?:\\,)+", r"\\,", re.sub(r"(^|[({=<>,])-", r"\1{-}", tex))
@@ -125,13 +129,17 @@ def _item(tokens: list[str]) -> str:
         return f"({inside}{tokens.pop()}"
     if token == "^":
         sign = tokens.pop() if tokens[-1] in "+-" else ""
-        if tokens[-1] in (*_FUNCTIONS, " ") or tokens[-2:-1] == ["("] != tokens[-1:]:
-            raise IndexError  # It is not clear where the exponent ends.
+        if not (tokens[-1] == "(" or tokens[-1][0].isalnum()):
+            raise _Unclear
         exponent = _item(tokens)
+        if tokens and (
+            tokens[-1] == "^" or (tokens[-1][0] not in " +-*/=<>),|'" and exponent[0] != "(")
+        ):
+            raise _Unclear  # Where does the exponent of n^2n or e^log(n) end?
         return f"^{{{sign + exponent if sign else _bare(exponent)}}}"
     if token == "sqrt":
         if tokens[-1] != "(":
-            raise IndexError
+            raise _Unclear
         return rf"\sqrt{{{_bare(_item(tokens))}}}"
     if token in _FUNCTIONS:
         return rf"\{token}"

@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import Any
 
 from simstudy._core.records import MANY_VALUES, Risk, RunRecords, Values
-from simstudy._core.study import is_number, show, show_values
+from simstudy._core.study import show_values
 from simstudy._report.factors import (
     Key,
     Observation,
@@ -22,8 +22,15 @@ from simstudy._report.factors import (
 )
 from simstudy._report.off_level import off_level
 from simstudy._report.paging import Heading, PaperTable, paged
-from simstudy._report.rounding import Number, NumberFormat
-from simstudy._report.tables import MathText, Numeric, TableCell, grouped
+from simstudy._report.rounding import NumberFormat
+from simstudy._report.tables import (
+    MathText,
+    Numeric,
+    TableCell,
+    grouped,
+    marks_explained,
+    value_cell,
+)
 from simstudy._report.wording import cut, spread
 
 MOST_ROWS = 400
@@ -31,12 +38,6 @@ _MOST_ESTIMATORS, _MOST_LOSSES = 24, 12
 _MOST_TO_FIT = 2000  # No page holds more numbers, so no further layouts are tried for them.
 
 _WORDS = {"estimator": "estimator", "estimand": "estimand", "loss": "measure"}
-_MARKS = {
-    "*": "computed, not simulated.",
-    "!": "some replicates failed, and are left out.",
-    "†": "clearly off the nominal level (binomial test at 0.27%).",
-}
-
 
 _Plan = tuple[list[str], list[str]]  # The variables of the rows, and of the columns.
 
@@ -78,8 +79,7 @@ def results_table(results: RunRecords, keys: Values) -> PaperTable:
     assert best
     _, table, layout = best
     table.caption = _caption(every, results, layout, short)
-    used = {mark for entry in entries for mark in entry.mark}
-    table.notes = [f"{mark} {text}" for mark, text in _MARKS.items() if mark in used] + cuts
+    table.notes = marks_explained(table.rows) + cuts
     return table
 
 
@@ -238,7 +238,7 @@ def _table(
         cells[entry.key(layout.rows), entry.key(layout.columns)] = cell
     body: list[list[TableCell]] = [
         [
-            *(_value_cell(short.get(pair, pair[1])) for pair in zip(layout.rows, row, strict=True)),
+            *(value_cell(short.get(pair, pair[1])) for pair in zip(layout.rows, row, strict=True)),
             *(cells.get((row, column), "") for column in columns),
         ]
         for row in rows
@@ -280,13 +280,6 @@ def _has_powers(table: PaperTable) -> bool:
     return any(getattr(cell, "is_scientific", False) for row in table.rows for cell in row)
 
 
-def _value_cell(value: Any) -> TableCell:
-    if isinstance(value, bool | str) or not is_number(value):
-        return show(value)
-    digits, _, power = show(value).partition("e")
-    return Number(digits, power=int(power or 0))
-
-
 def _name_cell(name: str) -> TableCell:
     return _WORDS.get(name) or MathText(name)
 
@@ -295,7 +288,7 @@ def _headings(names: list[str], key: Key, short: dict[Key, Any]) -> tuple[Headin
     """The innermost variable is named once above its values, which keeps the columns narrow."""
     headings: list[Heading] = []
     for name, value in zip(names, key, strict=True):
-        own = MathText(name), _value_cell(short.get((name, value), value))
+        own = MathText(name), value_cell(short.get((name, value), value))
         headings += [value] if name in _WORDS else own if name == names[-1] else [own]
     return tuple(headings)
 

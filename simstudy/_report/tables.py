@@ -6,17 +6,19 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from simstudy._core.records import Rate, Risk, RiskSeries, RunRecords, Values
-from simstudy._core.study import show
+from simstudy._core.records import Rate, RiskSeries, RunRecords, Values
+from simstudy._core.study import is_number, show
 from simstudy._report.rounding import Number, decimals, rounded
-from simstudy._report.wording import cut, has_several_losses, leading_series, series_name, spread
+from simstudy._report.wording import cut, has_several_losses, leading_series, series_name
 
 LIMIT = "in the limit"
 ESTIMATOR_OR_CURVE = "estimator or curve"
 
-_MARKS = {"*": "computed, not simulated.", "!": "some replicates failed, and are left out."}
-_MOST_ESTIMATORS = 24
-_MOST_LOSSES = 12
+_MARKS = {
+    "*": "computed, not simulated.",
+    "!": "some replicates failed, and are left out.",
+    "†": "clearly off the nominal level (binomial test at 0.27%).",
+}
 
 
 class MathText(str):
@@ -70,78 +72,9 @@ def grouped(pairs: Iterable[tuple[Hashable, Any]]) -> dict[Any, list[Any]]:
     return groups
 
 
-def risk_tables(results: RunRecords, most_rows: int) -> list[Table]:
-    """Return a table per loss, with a row per grid point and a column per estimator."""
-    by_loss = grouped((row.loss, row) for row in results.risks)
-    captions = {series.loss: _risk_caption(series) for series in reversed(results.series)}
-    tables = [
-        _risk_table(captions[loss], results, rows, most_rows)
-        for loss, rows in list(by_loss.items())[:_MOST_LOSSES]
-    ]
-    if tables:
-        tables[-1].notes += cut(len(tables), len(by_loss), "losses", "risks.csv")
-    return tables
-
-
-def _risk_caption(series: RiskSeries) -> str:
-    if series.is_curve:
-        return "Curves"
-    if series.summary != "mean":
-        return f"{series.loss}: {series.summary} ± standard error"
-    return f"{series.loss}{': risk' * bool(series.rate)} ± standard error"
-
-
-def _risk_table(caption: str, results: RunRecords, risks: list[Risk], most_rows: int) -> Table:
-    by_point = grouped((tuple(row.point.values()), row) for row in risks)
-    every_label = list(dict.fromkeys(row.estimator for row in risks))
-    labels = every_label[:_MOST_ESTIMATORS]
-    groups = spread(list(by_point.values()), most_rows)
-    lines = [{row.estimator: row for row in group} for group in groups]
-    points = value_cells([group[0].point for group in groups], results.variables)
-    bounds = _distinct_bounds(labels, lines)
-    rows = [
-        [
-            *point,
-            *(_risk_cell(line[label]) if label in line else "" for label in labels),
-            *(column[index] for column in bounds.values()),
-        ]
-        for index, (point, line) in enumerate(zip(points, lines, strict=True))
-    ]
-    notes = _marks_explained(rows)
-    notes += cut(len(rows), len(by_point), "grid points", "risks.csv")
-    loss = risks[0].loss
-    notes += cut(len(labels), len(every_label), "estimators" if loss else "curves", "risks.csv")
-    header = [*map(MathText, results.variables), *labels, *bounds]
-    return Table(
-        caption, header, rows, len(results.variables), notes, len(labels) * bool(loss), loss
-    )
-
-
-def _marks_explained(rows: list[list[TableCell]]) -> list[str]:
-    used = {cell.mark for row in rows for cell in row if isinstance(cell, Number)}
+def marks_explained(rows: Iterable[Iterable[TableCell]]) -> list[str]:
+    used = {mark for row in rows for cell in row for mark in getattr(cell, "mark", "")}
     return [f"{mark} {meaning}" for mark, meaning in _MARKS.items() if mark in used]
-
-
-def _risk_cell(row: Risk) -> TableCell:
-    if row.risk is None:
-        return "failed" if row.failures else "none"
-    mark = "!" if row.failures else "*" if row.path == "exact" else ""
-    return rounded(row.risk, row.se, mark=mark)
-
-
-def _distinct_bounds(labels: list[str], lines: list[dict[str, Risk]]) -> dict[str, list[TableCell]]:
-    """Return a column for each lower bound, named after the first estimator that it is for."""
-    columns: dict[str, list[TableCell]] = {}
-    for label in labels:
-        own = [number_cell(line[label].lower_bound) if label in line else "" for line in lines]
-        is_known = any(
-            all(mine in ("", theirs) for mine, theirs in zip(own, column, strict=True))
-            for column in columns.values()
-        )
-        if any(own) and not is_known:
-            columns[label] = own
-    several = len(columns) > 1
-    return {"lower bound" + f" ({label})" * several: own for label, own in columns.items()}
 
 
 def slope_table(results: RunRecords, most_series: int) -> Table | None:
@@ -167,7 +100,7 @@ def slope_table(results: RunRecords, most_series: int) -> Table | None:
         key = [*setting, name, *[series.loss] * with_loss]
         rows += [[*key, *cells] for cells in _slope_rows(results, series)]
     header = [*keys, "slope", "95% interval", LIMIT, "theory", "verdict", "expected"]
-    notes = _marks_explained(rows)
+    notes = marks_explained(rows)
     if any(series.constant for series in shown):
         notes.append("A row for a constant gives risk / (constant × rate) at the grid's far end.")
     if any(results.rates[index].of_power for series in shown for index in series.terms):
@@ -233,12 +166,12 @@ def value_cells(points: Sequence[Values], names: Sequence[str]) -> list[list[Tab
     for name in names:
         values = [point.get(name, "") for point in points]
         short = [float(f"{v:.4g}") if isinstance(v, float) and v % 1 else v for v in values]
-        columns.append(map(_value_cell, short if len(set(short)) == len(set(values)) else values))
+        columns.append(map(value_cell, short if len(set(short)) == len(set(values)) else values))
     return [list(row) for row in zip(*columns, strict=True)] or [[] for _ in points]
 
 
-def _value_cell(value: Any) -> TableCell:
-    if isinstance(value, bool | str):
+def value_cell(value: Any) -> TableCell:
+    if not is_number(value):
         return show(value)
     digits, _, power = show(value).partition("e")
     return Number(digits, power=int(power or 0))

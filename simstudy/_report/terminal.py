@@ -19,6 +19,7 @@ from simstudy._core.records import RunRecords
 from simstudy._report import command_lines, tables, wording
 from simstudy._report.detail_tables import failure_table
 from simstudy._report.outcome import outcome_of
+from simstudy._report.risk_tables import risk_tables
 from simstudy._report.tables import Table, TableCell
 from simstudy._report.wording import counted, printable
 
@@ -26,7 +27,7 @@ _MOST_POINTS = 48
 _MOST_SERIES = 40
 _MOST_MESSAGES = 20
 _BLANK = "\N{BRAILLE PATTERN BLANK}"  # rich strips the spaces from the end of a cell.
-_IN_ASCII = {"±": "+/-", "×": "x", "÷": "/"}
+_IN_ASCII = {"±": "+/-", "×": "x", "÷": "/", "†": "#"}
 
 
 def print_results(results: RunRecords, folder: Path | None) -> None:
@@ -47,7 +48,7 @@ def as_text(results: RunRecords, folder: Path | None, width: int = 100) -> str:
     advice, command = command_lines.settling(results, folder, Path.cwd())
     blocks = [
         _wrapped([results.title or results.name, results.claim], width),
-        *(_table(table, width) for table in tables.risk_tables(results, _MOST_POINTS)),
+        *(_table(table, width) for table in risk_tables(results, _MOST_POINTS)),
         _table(slopes, width, fold=True) if slopes else [],
         _wrapped(_reasons(results), width),
         _wrapped(_at_most(findings, "findings"), width),
@@ -102,8 +103,9 @@ def _column(cells: Sequence[TableCell]) -> list[Text]:
     """Return the header, a rule and the cells. As `Text`, they are never read as markup."""
     texts = [Text(_encodable(printable(str(cell)))) for cell in cells]
     marks = [getattr(cell, "mark", "") for cell in cells]
+    longest = max(map(len, marks))
     for text, mark in zip(texts, marks, strict=True):
-        text.append(_BLANK * (any(marks) and not mark))  # A mark hangs beside the digits.
+        text.append(_BLANK * (longest - len(mark)))  # A mark hangs beside the digits.
     return [texts[0], Text("-" * max(text.cell_len for text in texts)), *texts[1:]]
 
 

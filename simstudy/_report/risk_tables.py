@@ -1,0 +1,113 @@
+"""The risks for the terminal and the page: a table for each loss, with estimators side by side."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Container
+from dataclasses import replace
+
+from simstudy._core.records import Risk, RiskSeries, RunRecords
+from simstudy._report.factors import measure_name
+from simstudy._report.off_level import off_level
+from simstudy._report.rounding import Number, NumberFormat, rounded
+from simstudy._report.tables import (
+    MathText,
+    Table,
+    TableCell,
+    grouped,
+    marks_explained,
+    number_cell,
+    value_cells,
+)
+from simstudy._report.wording import cut, spread
+
+_MOST_ESTIMATORS = 24
+_MOST_LOSSES = 12
+
+_Writer = Callable[[float, float | None], Number]
+
+
+def risk_tables(results: RunRecords, most_rows: int) -> list[Table]:
+    """Return a table per loss, with a row per grid point and a column per estimator."""
+    by_loss = grouped((row.loss, row) for row in results.risks)
+    series = grouped((each.loss, each) for each in results.series)
+    tables = [
+        _risk_table(results, series[loss], rows, most_rows)
+        for loss, rows in list(by_loss.items())[:_MOST_LOSSES]
+    ]
+    if tables:
+        tables[-1].notes += cut(len(tables), len(by_loss), "losses", "risks.csv")
+    return tables
+
+
+def _risk_table(
+    results: RunRecords, series: list[RiskSeries], risks: list[Risk], most_rows: int
+) -> Table:
+    by_point = grouped((tuple(row.point.values()), row) for row in risks)
+    every_label = list(dict.fromkeys(row.estimator for row in risks))
+    labels, loss = every_label[:_MOST_ESTIMATORS], risks[0].loss
+    groups = spread(list(by_point.values()), most_rows)
+    lines = [{row.estimator: row for row in group} for group in groups]
+    points = value_cells([group[0].point for group in groups], results.variables)
+    bounds = _distinct_bounds(labels, lines)
+    has_rate = any(each.rate for each in series)
+    write = rounded if has_rate else _one_format([row for group in groups for row in group])
+    off = set(map(id, off_level(risks, results.table.get("mark", True))))
+    rows = [
+        [
+            *point,
+            *(_risk_cell(line[label], write, off) if label in line else "" for label in labels),
+            *(column[index] for column in bounds.values()),
+        ]
+        for index, (point, line) in enumerate(zip(points, lines, strict=True))
+    ]
+    notes = marks_explained(rows)
+    notes += cut(len(rows), len(by_point), "grid points", "risks.csv")
+    notes += cut(len(labels), len(every_label), "estimators" if loss else "curves", "risks.csv")
+    header = [*map(MathText, results.variables), *labels, *bounds]
+    caption, keys = _caption(series[0], risks[0]), len(results.variables)
+    return Table(caption, header, rows, keys, notes, len(labels) * bool(loss), loss)
+
+
+def _caption(series: RiskSeries, row: Risk) -> str:
+    if series.is_curve:
+        return "Curves"
+    if series.summary != "mean":
+        return f"{measure_name([(series, row)])} ± standard error"
+    return f"{series.loss}{': risk' * bool(series.rate)} ± standard error"
+
+
+def _one_format(risks: list[Risk]) -> _Writer:
+    """Give numbers of like size the same decimals, so that the eye can run down a column."""
+    numbers = [(row.risk, row.se) for row in risks if row.risk is not None]
+    if (common := NumberFormat.suiting(numbers)).has_powers or not any(se for _, se in numbers):
+        return rounded
+
+    def write(value: float, se: float | None) -> Number:
+        number = common.write(value, se)
+        # Without an error, a power of 1 would stand in the column of the others' errors.
+        return replace(number, error=common.write(0).digits) if se == 0 else number
+
+    return write
+
+
+def _risk_cell(row: Risk, write: _Writer, off: Container[int]) -> TableCell:
+    if row.risk is None:
+        return "failed" if row.failures else "none"
+    if row.path == "exact":
+        return rounded(row.risk, mark="*")
+    return replace(write(row.risk, row.se), mark="!" * bool(row.failures) + "†" * (id(row) in off))
+
+
+def _distinct_bounds(labels: list[str], lines: list[dict[str, Risk]]) -> dict[str, list[TableCell]]:
+    """Return a column for each lower bound, named after the first estimator that it is for."""
+    columns: dict[str, list[TableCell]] = {}
+    for label in labels:
+        own = [number_cell(line[label].lower_bound) if label in line else "" for line in lines]
+        is_known = any(
+            all(mine in ("", theirs) for mine, theirs in zip(own, column, strict=True))
+            for column in columns.values()
+        )
+        if any(own) and not is_known:
+            columns[label] = own
+    several = len(columns) > 1
+    return {"lower bound" + f" ({label})" * several: own for label, own in columns.items()}
