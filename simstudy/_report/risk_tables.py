@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Container
 from dataclasses import replace
+from statistics import median
 
 from simstudy._core.records import Risk, RiskSeries, RunRecords
 from simstudy._report.factors import measure_name
 from simstudy._report.off_level import off_level
-from simstudy._report.rounding import Number, NumberFormat, rounded
+from simstudy._report.rounding import Number, NumberFormat, decimals, rounded
 from simstudy._report.tables import (
     MathText,
     Table,
@@ -79,8 +80,11 @@ def _caption(series: RiskSeries, row: Risk) -> str:
 def _one_format(risks: list[Risk]) -> _Writer:
     """Give numbers of like size the same decimals, so that the eye can run down a column."""
     numbers = [(row.risk, row.se) for row in risks if row.risk is not None]
-    if (common := NumberFormat.suiting(numbers)).has_powers or not any(se for _, se in numbers):
+    common, errors = NumberFormat.suiting(numbers), [se for _, se in numbers if se]
+    if common.has_powers or not errors:
         return rounded
+    if (typical := median(errors)) < 1:  # It keeps two digits, as in the tables of a rate.
+        common = NumberFormat(max(common.places, decimals(typical)))
 
     def write(value: float, se: float | None) -> Number:
         number = common.write(value, se)
