@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import math
 import os
 import sys
@@ -9,8 +10,9 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
+from numbers import Real
 from os import PathLike
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any
 
 from simstudy._api.folders import refuse_others_files
@@ -51,10 +53,14 @@ class Request:
         return None if isinstance(self.config, Mapping) else locate(self.config)
 
     def arguments(self) -> list[str] | None:
-        """Return the same request as arguments of a command. A dict has none."""
+        """Return the same request as arguments of a command. Python objects have none."""
         if isinstance(self.config, Mapping):
             return None
-        changes = [f"--set={key}={_as_yaml(value)}" for key, value in self.changes]
+        try:
+            texts = [(key, v if isinstance(v, str) else _as_yaml(v)) for key, v in self.changes]
+        except TypeError:
+            return None
+        changes = [f"--set={key}={text}" for key, text in texts]
         flags = ["--no-shortcuts"] * (not self.shortcuts) + ["--no-exact"] * (not self.exact)
         return [str(self.config), *changes, *(f"--only={label}" for label in self.only), *flags]
 
@@ -97,15 +103,19 @@ def stored_folder(run: str) -> Path:
 
 
 def _as_yaml(value: Any) -> str:
+    """Raises a `TypeError` for an object that no text stands for, such as a function."""
+    if isinstance(value, PurePath):
+        value = {"file": str(value)}
     if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{key}: {_as_yaml(item)}" for key, item in value.items()) + "}"
+        pairs = (f"{_as_yaml(str(key))}: {_as_yaml(item)}" for key, item in value.items())
+        return "{" + ", ".join(pairs) + "}"
     if isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) > 0:
-        return (
-            "["
-            + ", ".join(repr(item) if isinstance(item, str) else _as_yaml(item) for item in value)
-            + "]"
-        )
-    return str(value)
+        return "[" + ", ".join(map(_as_yaml, value)) + "]"
+    if isinstance(value, str):
+        return json.dumps(value, ensure_ascii=False)
+    if value is None or isinstance(value, Real):
+        return "null" if value is None else str(value).lower()
+    raise TypeError
 
 
 @dataclass
