@@ -40,9 +40,17 @@ class Drawing:
 
 def drawings(results: RunRecords) -> list[Drawing]:
     """Return the main figure, `rates`, then any for single measures, and then the others."""
-    main = _files(draw_main(results), ("png", "pdf", "svg"))
-    found = [Drawing("rates", "The results over the grid.", main), *_by_measure(results)]
-    return found + [
+    return main_drawings(results) + other_drawings(results)
+
+
+def main_drawings(results: RunRecords) -> list[Drawing]:
+    files = _files(draw_main(results), ("png", "pdf", "svg"))
+    return [Drawing("rates", "The results over the grid.", files), *_by_measure(results)]
+
+
+def other_drawings(results: RunRecords) -> list[Drawing]:
+    """Of the `figure` key, only the style matters to these."""
+    return [
         Drawing(name, caption, _files(figure, kinds))
         for name, draw, kinds, caption in _OTHERS
         if (figure := draw(results)) is not None

@@ -10,7 +10,7 @@ from itertools import cycle, pairwise
 from simstudy._core.records import RunRecords, Values
 from simstudy._report import layout
 from simstudy._report.arrangement import Arrangement
-from simstudy._report.factors import Key, Observation, combinations, levels, short_values
+from simstudy._report.factors import Key, Observation, combinations, hosts_of, levels, short_values
 from simstudy._report.layout import Style, handle
 from simstudy._report.panel_grid import Entry, PanelGrid, Slot
 from simstudy._report.tables import grouped
@@ -175,7 +175,7 @@ class Facets:
 def with_curves_placed(every: list[Observation], chosen: Arrangement) -> list[Observation]:
     """Put each curve beside the first loss that has its rate, and beside each estimator."""
     risks = [each for each in every if each.row.loss]
-    hosts = {each.series.rate: each.row.loss for each in reversed(risks)}
+    hosts = hosts_of([each.series for each in risks])
     is_apart = "estimator" in chosen.placed and "estimator" not in chosen.lines
     estimators = levels(risks, "estimator") if is_apart else []
     return risks + [

@@ -39,9 +39,14 @@ def observations(results: RunRecords, raw: Collection[str] = ()) -> list[Observa
 
 
 def is_at(row: Risk, wanted: Mapping[str, Collection[str]]) -> bool:
-    """Curves stay when estimators or losses are chosen."""
+    """A curve is no estimator and has no loss, so only the grid variables can rule it out."""
     labels = row.point | ({"estimator": row.estimator, "loss": row.loss} if row.loss else {})
     return all(show(labels[name]) in values for name, values in wanted.items() if name in labels)
+
+
+def hosts_of(every: Sequence[RiskSeries]) -> dict[str, str]:
+    """Return the loss beside which a curve with each rate, or with none, belongs: the first."""
+    return {series.rate: series.loss for series in reversed(every) if not series.is_curve}
 
 
 def selected(results: RunRecords, wanted: Mapping[str, Collection[str]]) -> RunRecords:
@@ -51,8 +56,11 @@ def selected(results: RunRecords, wanted: Mapping[str, Collection[str]]) -> RunR
     """
     if not wanted:
         return results
-    kept = []
+    kept, hosts = [], hosts_of(results.series)
     for series in results.series:
+        host = hosts.get(series.rate) if series.is_curve else None
+        if host and host not in wanted.get("loss", [host]):
+            continue
         if places := [i for i, row in enumerate(series.rows) if is_at(results.risks[row], wanted)]:
             along = {term: [values[i] for i in places] for term, values in series.along.items()}
             rows, in_fit = [series.rows[i] for i in places], [series.in_fit[i] for i in places]

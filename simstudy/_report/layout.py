@@ -104,7 +104,7 @@ def styled(keys: Values | None = None) -> Iterator[None]:
     """Set the user's matplotlib settings aside, but for the `style` among a figure's keys."""
     # fontTools remarks on the dates in matplotlib's own font files.
     logging.getLogger("fontTools").setLevel(logging.ERROR)
-    styles = [_changed_settings() if s == OWN_STYLE else s for s in (keys or {}).get("style", ())]
+    styles = [changed_settings() if s == OWN_STYLE else s for s in (keys or {}).get("style", ())]
     with (
         warnings.catch_warnings(),
         np.errstate(all="ignore"),
@@ -116,7 +116,7 @@ def styled(keys: Values | None = None) -> Iterator[None]:
             yield
 
 
-def _changed_settings() -> Values:
+def changed_settings() -> Values:
     """Reading the setting `backend` would import pyplot."""
     now: Any = matplotlib.rcParams
     usual: Any = matplotlib.rcParamsDefault
@@ -130,7 +130,7 @@ class StyledFigure(Figure):
     def __init__(self) -> None:
         super().__init__(dpi=200)
         FigureCanvasAgg(self)
-        self.settings = _changed_settings()
+        self.settings = changed_settings()
 
     def savefig(self, *arguments: Any, **options: Any) -> None:
         fonts = ("font.", "mathtext.", "text.", "pdf.fonttype", "ps.fonttype")

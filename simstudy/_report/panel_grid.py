@@ -17,7 +17,7 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
-from matplotlib.ticker import ScalarFormatter
+from matplotlib.ticker import FixedLocator, ScalarFormatter
 from matplotlib.transforms import Bbox, ScaledTranslation, Transform
 
 from simstudy._core.records import Values
@@ -142,6 +142,8 @@ class PanelGrid:
                 _wrap(axes.yaxis.label, height + 0.2)
             before[column] = ticks + _GAP + _largest((a.yaxis.label for a in stack), 0)
             after[column] += max((_right_room(cell, height) for cell in own), default=0)
+        firsts = [cell.axes[-1] for cell in self.cells if cell.column == 0]
+        before[0] = max([before[0], *(_overhang(axes, self.panel_width) for axes in firsts)])
         after[-1] = max(after[-1], 0.14)  # The last tick's label may overhang.
         margins = [left + right + _GAP for left, right in zip(before, after, strict=True)]
         width = max((self.width - sum(margins)) / self.columns, 0.1)
@@ -238,6 +240,15 @@ def _write_powers_in_ticks(axis: Axis) -> None:
     size = max(map(abs, axis.get_view_interval()))
     if isinstance(axis.get_major_formatter(), ScalarFormatter) and not 1e-3 <= size < 1e5:
         axis.set_major_formatter(lambda at, _: scientific(at if abs(at) > size / 1e9 else 0))
+
+
+def _overhang(axes: Axes, width: float) -> float:
+    """How far the slanted names on the x axis reach to the left of the axes, at most."""
+    if not isinstance(axes.xaxis.get_major_locator(), FixedLocator):
+        return 0.0
+    names = [name for name in axes.get_xticklabels() if name.get_rotation()]
+    step = width / 2 / max(len(names), 1)
+    return max((_inches(n)[0] - (i + 0.5) * step for i, n in enumerate(names[:3])), default=0.0)
 
 
 def _right_room(cell: Slot, height: float) -> float:

@@ -5,14 +5,14 @@ from __future__ import annotations
 from pathlib import Path
 
 from simstudy._core.records import RunRecords
-from simstudy._report.drawings import drawings
+from simstudy._report.drawing_cache import cached_drawings
 from simstudy._report.files import write_atomically
 from simstudy._report.page import render
 from simstudy._report.paper_tables import paper_files
 
 
 def write_report(results: RunRecords, folder: Path) -> list[Path]:
-    figures, paper = drawings(results), paper_files(results)
+    figures, paper = cached_drawings(results, folder), paper_files(results)
     files: dict[str, str | bytes] = {
         "report.html": render(results, figures, paper, folder),
         **{f"{each.name}.{kind}": file for each in figures for kind, file in each.files.items()},

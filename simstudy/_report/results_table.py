@@ -233,7 +233,7 @@ def _table(
     for entry in entries:
         cell: TableCell = entry.text
         if entry.value is not None:
-            se = entry.se if layout.errors == "each" and entry.row.replicates else None
+            se = entry.se if layout.errors == "each" and entry.row.path != "exact" else None
             cell = replace(formats[id(entry)].write(entry.value, se), mark=entry.mark)
         cells[entry.key(layout.rows), entry.key(layout.columns)] = cell
     body: list[list[TableCell]] = [

@@ -13,7 +13,8 @@ from matplotlib.text import Text
 
 import simstudy
 from simstudy import Result, StudyError
-from simstudy._report.drawings import drawings
+from simstudy._report.drawing_cache import cached_drawings
+from simstudy._report.drawings import Drawing, drawings
 from simstudy._report.layout import as_bytes
 from tests.report.designs import designs, drawn, factorial, layouts, legend, meshes
 
@@ -332,3 +333,34 @@ def test_zip_and_agreement_plots_need_no_other_run_and_survive_an_outlier():
     assert agreement.axes[2].lines[2].get_ydata()[0] == pytest.approx(0.01)
     with pytest.raises(StudyError, match="give the true value"):
         result.zip_plot()
+
+
+def test_a_curve_stays_beside_its_own_measure():
+    results = factorial({"n": [1, 2]}, "a", ["power", "bias"], ["theory"])
+    assert legend(figure_of(results, at={"loss": "power"})) == ["a", "theory"]
+    assert legend(figure_of(results, at={"loss": "bias"})) == ["a"]
+
+
+def test_a_figure_is_drawn_again_only_if_something_that_it_shows_has_changed(tmp_path, monkeypatch):
+    results, calls = factorial({"n": [1, 2]}, "a"), []
+
+    def draw(results):
+        calls.append(results)
+        return [Drawing("rates", "", {"png": bytes([len(calls)])})]
+
+    def version():
+        return cached_drawings(results, tmp_path)[0].files["png"][0]
+
+    monkeypatch.setattr("simstudy._report.drawing_cache.main_drawings", draw)
+    assert version() == 1
+    results.table, results.manifest, results.risks[0].seconds = {"digits": 1}, {"seed": 0}, 0.1
+    assert version() == 1
+    results.risks[0].se = 0.25
+    assert version() == 2
+    results.figure = {"style": ["matplotlibrc"]}
+    assert (version(), version()) == (3, 3)
+    with matplotlib.rc_context({"font.size": 20}):
+        assert version() == 4
+        [cache] = tmp_path.iterdir()
+        cache.write_bytes(cache.read_bytes()[:-30])
+        assert (version(), version()) == (5, 5)

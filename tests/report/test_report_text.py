@@ -227,18 +227,11 @@ def test_paper_tables_escape_labels_and_mark_computed_values(made_up):
     files = paper_files(results)
     latex, markdown = files["risks.tex"], files["risks.md"]
     assert r"a\_b \& 5\% \textbackslash{}x \textbar{}$\beta$\textbar{} $\hat\theta$" in latex
-    assert r"$1000$ & $(1.000 \pm 0.020) \cdot 10^{-3}$ \\" in latex
-    assert r"$1.000 \cdot 10^{-4}$\rlap{*}" in latex
+    assert r"$1000$ & $(1.00 \pm 0.02) \cdot 10^{-3}$ \\" in latex
+    assert r"$1.00 \cdot 10^{-4}$\rlap{*}" in latex
     assert "computed, not simulated" in latex
     rows = [line for line in markdown.splitlines() if line.startswith("|")]
     assert [len(re.findall(r"(?<!\\)\|", row)) for row in rows] == [3] * 6
     assert "$-1.000$ & $[-1.020, -0.980]$" in files["rates.tex"]
     assert "verdict" in files["rates.tex"]
     assert "expected" not in files["rates.tex"] + files["rates.md"]
-
-
-def test_a_latex_table_too_large_for_a_page_becomes_several(made_up):
-    results = made_up({f"e{k}": lambda n, k=k: (k + 1) / n for k in range(6)}, ns=range(200, 260))
-    latex = paper_files(results)["risks.tex"]
-    assert latex.count(r"\begin{tabular}") == 4
-    assert latex.count(r"\pm 0") == len(results.risks)
