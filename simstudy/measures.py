@@ -10,7 +10,9 @@ The parameters are not called `alpha` or `level`, which a study's variables woul
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from statistics import NormalDist
 from typing import Any
 
@@ -33,6 +35,7 @@ __all__ = [
     "bias",
     "coverage",
     "empirical_se",
+    "failure_rate",
     "interval_length",
     "model_se",
     "mse",
@@ -337,6 +340,19 @@ def rejection_rate(
         return report["pvalue"] <= significance
     low, high = report.interval(1 - significance)
     return (null_value < low) | (high < null_value)
+
+
+@with_traits(is_linear=True, counts_failures=True)
+def failure_rate(estimate: Any, theta: Any) -> float:
+    """How often a replicate gives no estimate: an error, a crash, a time-out, NaN or infinity.
+
+    The engine puts a 1 for each replicate that fails, here or before.
+    """
+    value = field_of(estimate, "estimate")
+    with suppress(TypeError, ValueError):  # Such as a fitted function.
+        if not np.isfinite(_floats(estimate if value is None else value)).all():
+            return math.nan
+    return 0.0
 
 
 @with_traits(is_linear=True, reports="field")

@@ -28,6 +28,7 @@ def faults_of(outcomes: Sequence[Finding]) -> list[Fault]:
         fault = Fault(
             outcome.cell.estimator, first.failure.message, first.failure.traceback, count,
             _replay(outcome.cell, first), function, tried[function, in_pilot], in_pilot,
+            is_allowed=all(failed.is_allowed for _, failed in every),
         )  # fmt: skip
         faults.append(fault)
     return faults

@@ -46,7 +46,7 @@ class Obstacle:
 
 def observed(outcome: Finding, doubt: str = "") -> Observed:
     where, doubt = show_values(outcome.cell.point), outcome.doubt or doubt
-    if outcome.failed:
+    if outcome.failed and not outcome.cell.counts_failures:
         doubt = f"At {where}, replicates failed while the worst case was chosen; mend the error."
     if unsolved := why_unsolved(outcome):
         doubt = f"At {where}: {unsolved}"

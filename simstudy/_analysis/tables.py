@@ -128,6 +128,7 @@ def _risk(outcome: Finding) -> Risk:
         truth=outcome.truth,
         estimates=outcome.estimates,
         position=outcome.position,
+        counts_failures=traits.counts_failures,
         reports=parameters.get(traits.reports, ""),
     )  # fmt: skip
     return finite(row)

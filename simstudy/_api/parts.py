@@ -37,7 +37,7 @@ class Part:
 
     @property
     def as_expected(self) -> bool:
-        return self.is_done and not (self.faults or self.alarms)
+        return self.is_done and not self.alarms and all(each.is_allowed for each in self.faults)
 
     def __str__(self) -> str:
         state = "is done" if self.is_done else "is out of time, and the same command carries on"

@@ -44,6 +44,7 @@ class Risk:
     estimates: str = ""  # The key of its estimator's kept estimates in the store.
     position: int = 0  # Of its estimate among those of one fit.
     reports: str = ""  # The field of the estimate that its losses are, if they are one.
+    counts_failures: bool = False  # Its failures are then in its risk, and none is left out.
 
     @property
     def is_share(self) -> bool:
@@ -162,6 +163,7 @@ class Fault:
     function: str = ""  # An estimator's label, or words such as "the step fit".
     replicates: int = 0  # That the function was called for. Older runs lack it, and the function.
     in_pilot: bool = False  # Only the pilots of a worst case met it, so the counts are theirs.
+    is_allowed: bool = False  # Wherever it struck, the failures stay within `failures`.
 
 
 @dataclass
@@ -263,8 +265,8 @@ class RunRecords:
 
     @property
     def has_failed(self) -> bool:
-        """Whether a replicate failed or a function proved unsound, for which the status is 1."""
-        return bool(self.faults or self.alarms)
+        """Whether too many replicates failed or a function proved unsound: the status is 1."""
+        return bool(self.alarms) or not all(fault.is_allowed for fault in self.faults)
 
     @property
     def as_expected(self) -> bool:

@@ -12,7 +12,7 @@ from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from simstudy._core.declare import Between
+from simstudy._core.declare import Between, traits_of
 from simstudy._core.errors import Place
 
 if TYPE_CHECKING:
@@ -336,6 +336,10 @@ class Cell:
     allowed_failures: float = 0.0  # The share of its replicates.
     solve: Solve | None = None  # Its blocks are then bound at the low end, and are never run.
     tried_value: float | None = None  # In a cell that `solve.at` made.
+
+    @property
+    def counts_failures(self) -> bool:
+        return traits_of(self.loss_call.function.target).counts_failures
 
     def fails_too_often(self, failures: int, replicates: int) -> bool:
         return failures > 0 and failures / replicates > self.allowed_failures

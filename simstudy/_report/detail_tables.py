@@ -20,7 +20,7 @@ from simstudy._report.wording import cut, has_several_losses, spread
 
 def failure_table(results: RunRecords, most_rows: int) -> Table | None:
     """Return a row for each setting with a failure, and a column for each estimator with one."""
-    risks = [row for row in results.risks if row.replicates]
+    risks = [row for row in results.risks if row.replicates and not row.counts_failures]
     if not (labels := list(dict.fromkeys(row.estimator for row in risks if row.failures))):
         return None
     # One fit serves all `within` values and estimands, so its failure stands once.

@@ -39,7 +39,7 @@ def _troubles(results: RunRecords, judged: list[RiskSeries]) -> list[str]:
     troubles = [
         f"{unexpected:,} of {counted(max(len(judged), unexpected), 'verdict')}" * bool(unexpected),
         counted(failed_checks, "failed check") * bool(failed_checks),
-        *failures(results.faults),
+        *failures([fault for fault in results.faults if not fault.is_allowed]),
         counted(len(results.alarms), "unsound function") * bool(results.alarms),
     ]
     return list(filter(None, troubles))
@@ -62,6 +62,8 @@ def _as_expected(judged: list[RiskSeries]) -> str:
 def _caveats(results: RunRecords, judged: list[RiskSeries]) -> list[str]:
     """Return what keeps a run that went as expected from supporting the study's claim."""
     caveats = []
+    if allowed := failures([fault for fault in results.faults if fault.is_allowed]):
+        caveats.append(f"As `failures` allows, {'; '.join(allowed)}.")
     if only := results.manifest.get("only"):
         caveats.append(f"Only {listed(only)} {'was' if len(only) == 1 else 'were'} run.")
     # Curves speak for a study only if it has no estimator.

@@ -114,7 +114,11 @@ def _entries(every: list[Observation], variables: list[str], keys: Values) -> li
             fields = {"value": row.risk, "se": row.se, "mark": mark * (not text), "text": text}
             entries.append(_entry(each, {"loss": name}, **fields))
         entries += _bounds(own, name, variables, levels(every, "estimator"))
-    return entries + _failures([e for e in every if e.row.loss], variables, levels(entries, "loss"))
+    return entries + _failures(
+        [e for e in every if e.row.loss and not e.row.counts_failures],
+        variables,
+        levels(entries, "loss"),
+    )
 
 
 def _entry(source: Observation, labels: Values, **fields: Any) -> _Entry:

@@ -154,7 +154,7 @@ def _remarks(results: RunRecords) -> list[str]:
 
 def _faults(results: RunRecords, width: int) -> Iterator[list[str]]:
     for fault in results.faults[:_MOST_MESSAGES]:
-        heading = f"ERROR: {wording.failed(fault)}:"
+        heading = f"{'Allowed' if fault.is_allowed else 'ERROR'}: {wording.failed(fault)}:"
         details = (fault.traceback or fault.message).expandtabs(4).split("\n")
         lines = _wrapped([heading], width) + [f"  {printable(line)}" for line in details]
         if command := command_lines.replaying(results, fault, Path.cwd()):

@@ -234,3 +234,20 @@ def test_load_of_a_store_with_a_flipped_bit(tmp_path):
     store.write_bytes(content.replace(stored, struct.pack("<d", -losses[10])))
     loaded = unless_refused(lambda: simstudy.load(store.parent).losses(), "results.sqlite", "out")
     assert loaded is None or loaded.value[10] == losses[10]
+
+
+def test_one_replicate_never_returns(tmp_path):
+    """One estimator loops for ever on one data set, and the user sets a time limit."""
+    code = """
+        def sticking(data):
+            while data[0] == float(open("first.txt").read()): time.sleep(0.1)
+            return data.mean()
+        def first(data): return data[0]
+        def value(estimate, theta): return estimate
+    """
+    study(tmp_path, code, estimator="mine.py:first", loss="mine.py:value")
+    write(tmp_path, {"first.txt": repr(run(tmp_path, out="peek").losses()[7])})
+    study(tmp_path, code, estimators={"e": "mine.py:sticking", "ok": "mine.py:average"}, timeout=1)
+    done = run(tmp_path, jobs=2)
+    assert [done.row(estimator=name)["failures"] for name in ("e", "ok")] == ["1", "0"]
+    assert done.stopped("sticking")

@@ -14,7 +14,7 @@ from simstudy._core.study import Summary
 from simstudy._engine.summaries import summarise
 from tests.support import run_dict
 
-NAMES = [name for name in measures.__all__ if name != "reported"]
+NAMES = [name for name in measures.__all__ if name not in ("reported", "failure_rate")]
 LOSSES = {name: f"measures.{name}" for name in NAMES}
 
 

@@ -41,7 +41,8 @@ def execute(arguments: Namespace) -> int:
         further = {cell.grid_point[study.open_axis]: None for cell in study.settle.cells}
         added = f", but may add {study.open_axis} = {', '.join(map(show, further))}" * bool(further)
         print(f"That is for the whole grid at the most replicates. `settle` stops sooner{added}.")
-    return int(bool(errors))
+    # A pilot is too short to tell a share, so any `failures` excuses it.
+    return int(any(each.failed and not each.cell.allowed_failures for each in cost.outcomes))
 
 
 def _resolved(study: Study) -> Iterator[str]:

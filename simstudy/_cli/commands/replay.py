@@ -5,7 +5,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 
 from simstudy._cli.commands import request_of
-from simstudy._core.errors import StudyError, suggest, users_traceback
+from simstudy._core.errors import StudyError, suggest
 from simstudy._core.study import Cell, Study, is_number, show, show_values
 from simstudy.config.labels import choice_named, value_typed_as
 
@@ -15,6 +15,7 @@ def execute(arguments: Namespace) -> int:
     if arguments.replicate < 0:
         raise StudyError("--replicate", "replicates are counted from 0.")
     with request.study() as study:
+        from simstudy._engine.execute.failures import described
         from simstudy._engine.plan.routes import Options
         from simstudy._engine.replaying import replay
 
@@ -24,16 +25,17 @@ def execute(arguments: Namespace) -> int:
         phase, options = "pilot" if arguments.pilot else "main", Options(request.shortcuts)
         faulthandler.enable(sys.__stderr__ or 2)  # Shows where a segmentation fault strikes.
         try:
-            loss = replay(cell, (theta, tuning), study.seed, phase, arguments.replicate, options)
+            place = cell, (theta, tuning), study.seed, phase, arguments.replicate
+            loss = replay(*place, options, limited=not arguments.pdb)
         except StudyError:
             raise
-        except (Exception, SystemExit) as error:
-            print(users_traceback(error), file=sys.stderr)
+        except (Exception, SystemExit, KeyboardInterrupt) as error:  # Ctrl-C shows a hang's place.
+            print(described(error), file=sys.stderr)
             if arguments.pdb:
                 import pdb
 
                 pdb.post_mortem(error.__traceback__)
-            return 1
+            return 130 if isinstance(error, KeyboardInterrupt) else 1
     where = show_values(cell.point)
     print(f"{cell.estimator}, {where}, replicate {arguments.replicate}: {cell.loss} = {loss!r}")
     return int(not math.isfinite(loss))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
 from simstudy._core.findings import (
@@ -189,8 +189,10 @@ class Planner:
             lower_bound=None,
             thetas=[Tried(e.theta.label, e.theta.values, e.risk) for e in chosen.thetas],
             tunings=[Tried(e.tuning.label, e.tuning.values, e.risk) for e in chosen.tunings],
-            failed=self._failed(
-                [Entrant(chosen.theta, chosen.tuning, risk, sample), *chosen.thetas]
+            failed=list(
+                self._failed(
+                    cell, Entrant(chosen.theta, chosen.tuning, risk, sample), *chosen.thetas
+                )
             ),
             notes=[*chosen.notes, *routes.unmatched],
             truth=truth,
@@ -212,17 +214,14 @@ class Planner:
         risk = measure(routes, sample)
         return risk, _precision_notes(routes, risk)
 
-    def _failed(self, entrants: Sequence[Entrant]) -> list[Failed]:
-        return [
-            Failed(
-                failure, count, first, each.sample.source.phase, each.theta.label, each.tuning.label
-            )
-            for each in entrants
-            if each.sample and each.risk.failures
-            for failure, (count, first) in self._ledger.store.failures(
-                each.sample.key, each.risk.replicates
-            ).items()
-        ]
+    def _failed(self, cell: Cell, *entrants: Entrant) -> Iterator[Failed]:
+        for each in entrants:
+            if each.sample and (each.risk.failures or cell.counts_failures):
+                found = self._ledger.store.failures(each.sample.key, each.risk.replicates)
+                total = sum(count for count, _ in found.values())
+                is_allowed = not cell.fails_too_often(total, each.risk.replicates)
+                place = each.sample.source.phase, each.theta.label, each.tuning.label
+                yield from (Failed(f, *counts, *place, is_allowed) for f, counts in found.items())
 
     def _pair_with_baselines(self) -> None:
         baselines: dict[tuple[Point, str], Routes] = {}

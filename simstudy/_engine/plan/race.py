@@ -71,11 +71,15 @@ def enter(routes: Routes, pairs: Sequence[tuple[Choice, Choice]]) -> list[Entran
 
 
 def standing(routes: Routes, entrant: Entrant, greatest: bool) -> float:
-    """A theta that always fails comes first, and a tuning that ever fails comes last."""
+    """A theta that always fails comes first, and a tuning that fails too often comes last."""
     badness = routes.cell.badness(entrant.risk.value)
     if greatest:
         return math.inf if math.isnan(badness) else badness
-    return -math.inf if math.isnan(badness) or entrant.risk.failures else -badness
+    return -math.inf if math.isnan(badness) or fails_too_often(routes, entrant) else -badness
+
+
+def fails_too_often(routes: Routes, entrant: Entrant) -> bool:
+    return routes.cell.fails_too_often(entrant.risk.failures, entrant.risk.replicates)
 
 
 def _is_out(routes: Routes, leader: Entrant, other: Entrant, greatest: bool) -> bool:

@@ -9,7 +9,7 @@ from itertools import product
 
 from simstudy._core.study import Choice, Space, show
 from simstudy._engine.plan.ledger import together
-from simstudy._engine.plan.race import Entrant, race
+from simstudy._engine.plan.race import Entrant, fails_too_often, race
 from simstudy._engine.plan.refinement import COARSE, FINE, Refinement
 from simstudy._engine.plan.routes import Routes
 from simstudy._engine.plan.standings import Branch, Move, Pairing, Standings
@@ -124,13 +124,13 @@ def _pair(routes: Routes, tuning: Choice) -> tuple[Choice, Choice] | Entrant:
     """Give a tuning its worst theta. One that fails at any theta has no worst-case risk."""
     worst = worst_theta(routes, tuning, polish=False)
     for entrant in worst.thetas:
-        if entrant.risk.failures:
+        if fails_too_often(routes, entrant):
             return replace(entrant, risk=replace(entrant.risk, value=math.nan, se=math.nan))
     return worst.theta, tuning
 
 
 def _failure_notes(routes: Routes, tunings: Sequence[Entrant], best: Entrant) -> list[str]:
-    failed = [each for each in tunings if each.risk.failures]
+    failed = [each for each in tunings if fails_too_often(routes, each)]
     if not failed:
         return []
     first = failed[0]
@@ -138,6 +138,6 @@ def _failure_notes(routes: Routes, tunings: Sequence[Entrant], best: Entrant) ->
     failure, *_ = routes.ledger.store.failures(first.sample.key, first.risk.replicates)
     theta = f" at {first.theta.label}" if first.theta.label else ""
     finding = f"{len(failed)} of {len(tunings)} tunings failed and were left out"
-    if best.risk.failures:
+    if fails_too_often(routes, best):
         finding = "No tuning is the best, as every one failed"
     return [f"{finding}, such as {first.tuning.label}{theta}: {failure.message}"]
