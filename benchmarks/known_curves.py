@@ -49,7 +49,7 @@ class Curve:
         """Return the outcome, and the risks that it rests on."""
         if isinstance(replicates, int):
             replicates = Replicates(replicates, replicates)
-        solver, losses, risks = Solver(self.between, self.target, replicates), {}, {}
+        solver, losses, risks = Solver(self.between, self.target, replicates, self.summary), {}, {}
         while not isinstance(wishes := solver.next(risks), Crossing):
             for value, count in wishes.items():
                 assert self.between.low <= value <= self.between.high

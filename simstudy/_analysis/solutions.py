@@ -64,6 +64,11 @@ def judge_crossings(results: RunRecords, series: RiskSeries, outcomes: Sequence[
         (results.solutions[row].status, each.cell.theory.expect)
         for row, each in zip(series.rows, outcomes, strict=True)
     ]
+    targets = {results.solutions[row].target for row in series.rows}
+    level = f"is {show(targets.pop())}" if len(targets) == 1 else "meets its target"
+    worst = "worst-case " * any(results.risks[row].theta for row in series.rows)
+    summary = f" ({series.summary})" * (series.summary not in ("mean", "root"))
+    series.quantity = f"{results.solved} at which {worst}{series.loss}{summary} {level}"
     rates = [results.rates[term] for term in series.terms]
     for rate in rates:
         rate.reason, rate.verdict_text = of_solutions(rate.reason), of_solutions(rate.verdict_text)

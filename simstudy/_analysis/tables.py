@@ -64,6 +64,8 @@ def analyse(study: Study, findings: Findings) -> RunRecords:
     for each in outcomes:
         levels.setdefault(each.cell.loss, set()).add(each.cell.summary)
     unsloped = without_slopes(results.risks, every, outcomes)
+    curves = enumerate((curve for curve, _ in findings.curves), start=len(outcomes))
+    unsloped |= {row for row, curve in curves if curve.is_formula and not curve.theory.rate}
     for rows in members.values():
         summary = _summary(outcomes[rows[0]], levels) if rows[0] < len(outcomes) else ""
         points, series = [every[index] for index in rows], len(results.series)
@@ -184,7 +186,7 @@ def _add_series(
         is_curve=not summary,
         verdict=overall(rates),
         expected=theory.expect if theory.rate else "",
-        as_expected=is_as_expected(rates, theory.expect),
+        as_expected=not theory.rate or is_as_expected(rates, theory.expect),
         bound=theory.bound,
         is_sum=bool(theory.terms),
     )

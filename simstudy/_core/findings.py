@@ -28,6 +28,7 @@ class Estimate:
     failures: int = 0
     df: float = math.inf  # Finite where the error comes from the means of a few groups.
     largest_share: float = 0.0  # Of one loss in the sum of absolute losses.
+    excess: float = 0.0  # About how much noise has added to a distance.
     is_share: bool = False  # Whether it is the mean of losses that are all 0 or 1.
 
 

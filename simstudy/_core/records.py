@@ -107,6 +107,7 @@ class RiskSeries:
     is_linear: bool = False  # A bias or a share with no rate, whose log-log slope says nothing.
     bound: str = ""  # `at_most` or `at_least`, if the claim has one side.
     is_sum: bool = False  # Its rate then has fitted constants.
+    quantity: str = ""  # What its values are, if they are solutions.
     law_verdict: str = ""  # It is part of `verdict` too.
     law_reason: str = ""
 

@@ -371,6 +371,7 @@ class Curve:
     label: str
     call: Call
     theory: Theory
+    is_formula: bool = False
 
 
 @dataclass(frozen=True)

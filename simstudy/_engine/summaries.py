@@ -33,8 +33,10 @@ def summarise(chunks: Iterable[Losses], summary: Summary, group: int = 1) -> Est
         elif kept.size > 1 and summary.kind == "quantile":
             mean = replace(mean, largest_share=0.0, **_quantile(kept, summary.level))
         elif kept.size and summary.law and summary.kind == "distance":
-            distance = distance_of(kept, summary.law)
-            mean = replace(mean, value=distance.value, se=distance.se, largest_share=0.0)
+            found = distance_of(kept, summary.law)
+            mean = Estimate(
+                found.value, found.se, mean.replicates, mean.failures, excess=found.excess
+            )
         elif kept.size > 1:
             mean = replace(mean, **_grouped_error(losses - mean.value, group))
     if summary.kind != "mean":

@@ -293,7 +293,14 @@ class _Builder:
             if block.applies(scope)
         }
         return [
-            Curve(point, grid_point, label, block.bind(scope), settings.theory(scope))
+            Curve(
+                point,
+                grid_point,
+                label,
+                block.bind(scope),
+                settings.theory(scope),
+                block.is_formula,
+            )
             for point, (grid_point, scope) in shown.items()
         ]
 

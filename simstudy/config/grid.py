@@ -22,7 +22,8 @@ Extensions = Mapping[str, Callable[[list[Any]], list[Any]]]  # From an axis's va
 
 def axis_values(node: Node, scope: Scope) -> list[Any]:
     """Return the values of a list, a range, a single value or a variable that holds a list."""
-    if isinstance(node.value, dict) and node.value.keys() not in ({"text"}, {"file"}):
+    is_range = isinstance(node.value, dict) and node.value.keys() not in ({"text"}, {"file"})
+    if is_range and not node.has("between"):
         return _range(node, scope)
     values = [scope.value(item) for item in node.items()]
     if any(isinstance(value, str) for value in values):

@@ -14,7 +14,7 @@ import numpy as np
 
 from simstudy._core.declare import Between
 from simstudy._core.findings import Crossing, Estimate
-from simstudy._core.study import Replicates
+from simstudy._core.study import Replicates, Summary
 from simstudy._engine.plan.tangent import Tangent, tangent_of
 from simstudy._engine.plan.trials import CERTAIN, CLEAR, Trials
 
@@ -30,13 +30,23 @@ _RESOLUTION = 1e-6  # Relative to the value.
 _MOST_VALUES = 200
 
 
+def _fewest_for(summary: Summary, target: float) -> int:
+    """A quantile needs some losses beyond it, and a distance a noise floor under the target."""
+    if summary.kind == "quantile":
+        return math.ceil(4 / min(summary.level, 1 - summary.level))
+    return math.ceil((2.7 / max(target, 1e-6)) ** 2) if summary.kind == "distance" else 0
+
+
 class Solver:
     """`next` is a function of the risks so far, so a resumed run retraces its steps."""
 
-    def __init__(self, between: Between, target: float, replicates: Replicates) -> None:
+    def __init__(
+        self, between: Between, target: float, replicates: Replicates, summary: Summary
+    ) -> None:
         self._between, self._target, self._replicates = between, target, replicates
         self._ends = self._place(between.low), self._place(between.high)
-        self._first = min(_FIRST, max(2, replicates.most // 60))
+        fewest = min(_fewest_for(summary, target), replicates.most // 20)
+        self._first = max(2, fewest, min(_FIRST, replicates.most // 60))
         self._to_confirm = min(_TO_CONFIRM, replicates.most // 30)
         span = self._ends[1] - self._ends[0]
         self._straight = min(2.0, span) if between.log else span / 2
@@ -106,17 +116,18 @@ class Solver:
             seen = tuple(self._values[index] for index in three)
             outcome = Crossing("several" if is_certain else "undecided", witnesses=seen)
             return outcome, self._doubled(three)
-        brackets = {side: trials.bracket(side) for side in (1, -1)}
-        closed = [s for s, (a, b) in brackets.items() if a is not None and b is not None]
-        if not closed:
+        brackets = [(side, bracket) for side in (1, -1) if (bracket := trials.bracket(side))]
+        if not brackets:
             return self._without_bracket(witnesses)
-        side = max(closed, key=lambda s: brackets[s][1] - brackets[s][0])  # type: ignore[operator]
-        before, past = sorted(brackets[side])  # type: ignore[type-var]
-        assert before is not None
-        assert past is not None
+        side, (before, past) = max(brackets, key=lambda pair: pair[1][1] - pair[1][0])
+        before, past = sorted((before, past))  # Noise near the crossing may swap them.
         if before == past:
             before, past = max(before - 1, 0), min(past + 1, len(self._values) - 1)
-        return self._within(before, past, side)
+        outcome, extra = self._within(before, past, side)
+        # Outside the bracket, a trial that leans the wrong way may be past a second crossing.
+        leaning, places = side * trials.scores, np.arange(len(self._values))
+        strays = ((places < before) & (leaning > 0)) | ((places > past) & (leaning < 0))
+        return outcome, self._doubled(np.flatnonzero(strays).tolist()) | extra
 
     def _without_bracket(self, witnesses: list[int]) -> tuple[Crossing, dict[float, float]]:
         """An end that is undecided may hide a crossing, and so may a dip between two trials."""

@@ -48,7 +48,7 @@ class _Walk:
     def __init__(self, cell: Cell, find: Trial, *, simulate: bool) -> None:
         assert cell.solve
         self._cell, self._find, self._simulate = cell, find, simulate
-        self._solver = Solver(cell.solve.between, cell.solve.target, cell.replicates)
+        self._solver = Solver(cell.solve.between, cell.solve.target, cell.replicates, cell.summary)
         self._found: dict[float, Finding] = {}
         self._step = self._solver.next({})
         self._cells: dict[float, Cell] = {}

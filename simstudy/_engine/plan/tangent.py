@@ -39,7 +39,11 @@ def tangent_of(trials: Trials, root: float, slope: float, straight: float) -> Ta
     found, shortening = None, 1.0
     for _ in range(_STEPS):
         reach = shortening * min(straight, 2 * trials.room / abs(slope))
-        if (found := _fit(trials, root, slope, reach)) is None or found.slope * slope <= 0:
+        if (
+            not reach
+            or (found := _fit(trials, root, slope, reach)) is None
+            or found.slope * slope <= 0
+        ):
             return None
         has_settled = abs(found.root - root) < found.se / 4 and 0.8 < found.slope / slope < 1.25
         if has_settled and found.misfit <= _MISFIT:

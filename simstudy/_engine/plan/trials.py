@@ -23,14 +23,14 @@ class Trials:
         known = {place: risks[place] for place in sorted(risks) if not np.isnan(risks[place].value)}
         self.target, self.risks = target, list(known.values())
         self.places: Floats = np.array(list(known))
-        self.gaps: Floats = np.array([risk.value - target for risk in self.risks])
+        self.gaps: Floats = np.array([risk.value - risk.excess - target for risk in self.risks])
         self.counts: Floats = np.array([max(r.replicates - r.failures, 1.0) for r in self.risks])
         self.is_share = 0 < target < 1 and all(risk.is_share for risk in self.risks)
         self.scores: Floats = np.array([self._score(risk) for risk in self.risks])
 
     def _score(self, risk: Estimate) -> float:
         """Return how many standard errors a risk lies above the target."""
-        count, gap = risk.replicates - risk.failures, risk.value - self.target
+        count, gap = risk.replicates - risk.failures, risk.value - risk.excess - self.target
         if not risk.replicates:
             return math.copysign(1e6, gap)
         if risk.is_share and 0 < self.target < 1:
@@ -39,8 +39,8 @@ class Trials:
             return math.copysign(math.sqrt(2 * count * max(divergence, 0)), gap)
         if math.isnan(risk.se) or not gap:
             return 0.0
-        if risk.value > 0 < self.target:  # A positive loss is skewed, and its logarithm less so.
-            gap = risk.value * math.log(risk.value / self.target)
+        if (value := self.target + gap) > 0 < self.target:  # Its logarithm is less skewed.
+            gap = value * math.log(value / self.target)
         # A few losses may miss a rare large one, so they prove no more than their signs would.
         most = math.sqrt(2 * math.log(2) * count)
         return math.copysign(min(abs(gap) / risk.se if risk.se else most, most), gap)
@@ -55,7 +55,7 @@ class Trials:
                 found[-1] = index
         return found
 
-    def bracket(self, direction: int) -> tuple[int | None, int | None]:
+    def bracket(self, direction: int) -> tuple[int, int] | None:
         """Return the last trial that is clearly before the crossing, and the first clearly past.
 
         Neighbours count together: if the risk is before the target somewhere among them, it is at
@@ -66,7 +66,7 @@ class Trials:
         first, last = np.triu_indices(len(self.places))
         pooled = (sums[last + 1] - sums[first]) / np.sqrt(counts[last + 1] - counts[first])
         before, past = first[pooled <= -CLEAR], last[pooled >= CLEAR]
-        return int(before.max()) if before.size else None, int(past.min()) if past.size else None
+        return (int(before.max()), int(past.min())) if before.size and past.size else None
 
     def monotone_root(self, before: int, past: int, direction: int) -> float:
         """Return where the best monotone fit crosses the target, between these two trials."""
@@ -86,7 +86,8 @@ class Trials:
     @property
     def room(self) -> float:
         """How far the risk can move from the target before it must bend."""
+        seen = 1.5 * min(abs(self.gaps.min()), abs(self.gaps.max()))
         if self.is_share:
-            return min(self.target, 1 - self.target)
+            return min(seen, self.target, 1 - self.target)
         is_positive = self.target > 0 and (self.gaps >= -self.target).all()
-        return self.target if is_positive else float(abs(self.gaps).max()) / 2
+        return min(seen, self.target) if is_positive else seen
