@@ -4,6 +4,7 @@ import tomllib
 from pathlib import Path
 
 project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
-for requirement in [*project["dependencies"], *project["optional-dependencies"]["dask"]]:
+extras = project["optional-dependencies"]
+for requirement in [*project["dependencies"], *extras["dask"], *extras["r"]]:
     name, lowest = requirement.split(">=")
     print(f"{name}=={lowest}")

@@ -110,3 +110,9 @@ def test_a_new_version_of_a_package_that_another_needs_is_followed(project, monk
     assert "Simulated 40 losses" in project.start("--jobs", "1").communicate()[0]
     install(project, "inner", "1.1", "k <- function() 1")
     assert "Simulated 20 losses" in project.start("--jobs", "1").communicate()[0]
+
+
+def test_a_saved_workspace_lends_no_variable(project):
+    subprocess.run(["Rscript", "-e", "k <- 5; save.image()"], check=True)
+    in_r(project, "average <- function(data) k")
+    assert "object 'k' not found" in project.start("--jobs", "1").communicate()[0]

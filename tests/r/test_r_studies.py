@@ -13,6 +13,7 @@ from scipy import stats
 import simstudy
 from simstudy import StudyError
 from simstudy._cli.main import main
+from simstudy._core import library
 from tests.r.support import METHODS, in_r, needs_r
 from tests.support import IS_POSIX, losses_of, wait_until
 
@@ -278,3 +279,39 @@ def test_without_r_the_error_says_how_to_install_it(project):
     done = subprocess.run(command, env=environment | {"PATH": ""}, capture_output=True, text=True)
     assert done.returncode == 2
     assert re.search("need R, and none was found.*apt install r-base", done.stderr)
+
+
+def test_an_endless_loop_costs_only_its_replicate(project):
+    in_r(project, DRAWS, first="methods.R:first")
+    largest = max(draws := losses_of(project.run(set={"loss": "measures.bias"}), "first"))
+    loop = f"stuck <- function(data) if (data[1] - 1 > {largest} - 1e-9) repeat {{}} else data[1]"
+    project.write("stuck.R", loop)
+    project.add_estimator("stuck: {use: stuck.R:stuck, override: {timeout: 2}}")
+    result = project.run(set={"loss": "measures.bias"})
+    expected = [np.nan if draw == largest else draw for draw in draws]
+    np.testing.assert_equal(losses_of(result, "stuck"), expected)
+    [failure] = result.failures.itertuples()
+    assert failure.traceback == "Time-out in stuck.R:stuck: it took more than the timeout of 2 s"
+
+
+@pytest.mark.parametrize("jobs", ["1", "2"])
+def test_what_r_prints_goes_to_the_log(project, jobs, capfd):
+    code = 'average <- function(data) { print("one"); cat("twö\\n"); message("three"); 0 }'
+    in_r(project, code)
+    assert main(project.arguments("--jobs", jobs)) == 0
+    assert '[1] "one"\ntwö\nthree\n' in (project.out / "output.log").read_text("utf-8")
+    assert "three" not in "".join(capfd.readouterr())
+
+
+def test_the_example_has_the_constant_that_theory_gives(tmp_path):
+    noise, config = stats.t(5), library.examples()["huber"]
+    c = 1.345 * noise.ppf(0.75) / 0.6745
+    constant = noise.expect(lambda e: min(e**2, c**2)) / (2 * noise.cdf(c) - 1) ** 2
+    assert f"value: {constant:.3f}" in config.read_text()
+    changes = {"n": [400], "replicates": 1000}
+    result = simstudy.run(config, out=tmp_path, jobs=1, set=changes, report=False, progress=False)
+    huber = result.risks.set_index("estimator").loc["Huber"]
+    assert huber.risk == pytest.approx(constant / 400, abs=4 * huber.se)
+    [gain] = result.comparisons.itertuples()
+    assert gain.difference == pytest.approx((constant - 5 / 3) / 400, abs=4 * gain.difference_se)
+    assert gain.difference < -4 * gain.difference_se

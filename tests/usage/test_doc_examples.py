@@ -1,6 +1,6 @@
 """Each page of the manual runs from top to bottom in an empty folder.
 
-A python or yaml block whose first line is a comment with a file's name is saved as that file.
+A python, r or yaml block whose first line is a comment with a file's name is saved as that file.
 Other python and pycon blocks share one namespace, and yaml must pass the JSON Schema. Of a shell
 block, the `simstudy` commands run; one may end in `# exits with N`. The line `<!-- not run -->`
 skips the block below it.
@@ -20,6 +20,7 @@ import yaml
 from simstudy._cli import main as command_line
 from simstudy.config import open_study
 from simstudy.config.schema import schema_text
+from tests.r.support import HAS_R
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -32,7 +33,7 @@ def run_page(text):
     for skipped, language, code in FENCE.findall(text):
         if skipped:
             continue
-        named = language in ("python", "yaml") and re.match(r"# ([\w/.-]+\.(py|yaml))\n", code)
+        named = language != "sh" and re.match(r"# ([\w/.-]+\.(py|R|yaml))\n", code)
         if named:
             Path(named[1]).parent.mkdir(parents=True, exist_ok=True)
             Path(named[1]).write_text(code, encoding="utf-8")
@@ -81,6 +82,8 @@ def run_command(line):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_the_examples_of_a_page_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    if page.stem == "r" and not HAS_R:
+        pytest.skip("needs R and rpy2")
     monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
     run_page(page.read_text(encoding="utf-8"))
 

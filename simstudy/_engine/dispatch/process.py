@@ -20,6 +20,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from simstudy import _usercode
 from simstudy._core import HASH_SEED
 from simstudy._core.errors import StudyError, users_traceback
 from simstudy._engine.dispatch.whereabouts import Lookout, Position
@@ -171,7 +172,8 @@ def _stack_in(dump: str) -> Stack:
         file = re.sub(r"\\(?:x([\da-f]{2})|u([\da-f]{4}))", _character, file)
         if file.startswith(ours):
             break
-        frames.append((sys.intern(file), int(line), sys.intern(name)))
+        if not file.startswith(os.path.dirname(_usercode.__file__)):  # As on the way into R.
+            frames.append((sys.intern(file), int(line), sys.intern(name)))
     return tuple(reversed(frames))
 
 

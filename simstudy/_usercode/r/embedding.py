@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import hashlib
 import os
 import shutil
@@ -55,12 +56,16 @@ class EmbeddedR(RMemory):
 
     def _start(self, rinterface: Any) -> None:
         on_interrupt = signal.getsignal(signal.SIGINT)
+        # A saved workspace in the working folder would lend its variables to users' functions.
+        rinterface.embedded.set_initoptions(("simstudy", "--quiet", "--no-save", "--no-restore"))
         # rpy2 sets R's variables, and warns of those that the parent's R has set. With R's library
         # path, the workers would load the system's libraries in place of this Python's.
         with warnings.catch_warnings(action="ignore"), _keeping_variable("LD_LIBRARY_PATH"):
             rinterface.initr(interactive=False)
         if on_interrupt is not None and threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGINT, on_interrupt)  # rpy2 replaces it.
+        # rpy2 before 3.6 leaves this folder behind.
+        atexit.register(shutil.rmtree, rinterface.evalr("tempdir()")[0], ignore_errors=True)
         if os.name != "posix":
             return
 

@@ -16,8 +16,7 @@ from simstudy._usercode.r.calls import RWarning, ask, reader_named, run
 from simstudy._usercode.r.embedding import R_GENERATOR, embedded_r, start_inside
 from simstudy._usercode.r.reach import Statement
 
-# The version of each package when this process was first seen to have loaded it.
-_in_memory: dict[str, str] = {}
+_last_seen: dict[str, str] = {}  # The version of each package.
 
 
 @dataclass(frozen=True)
@@ -83,10 +82,11 @@ def _restore(
 def versions_of(packages: Iterable[str]) -> dict[str, str]:
     """Return those of R, of these packages and of all that they need."""
     found, loaded = ask("versions_of", list(packages))
-    for name in found.keys() & set(loaded):
-        if _in_memory.setdefault(name, found[name]) != found[name]:
+    for name in loaded:
+        if _last_seen.get(name, found.get(name)) != found.get(name):
             raise StudyError(
                 f"the R package {name}",
                 "it was installed again after this process had loaded it. Restart Python.",
             )
+    _last_seen.update(found)
     return found

@@ -27,6 +27,7 @@ Attributes = dict[str, Pointer]
 
 ORIGINAL = "R"  # The key in a pandas object's `attrs`.
 
+_MOST_CACHED = 16  # Sets of labels, each of which may be as long as the data.
 _ONLY_IN_PANDAS = {"factor", "Date", "POSIXct"}
 
 
@@ -132,14 +133,14 @@ def _column(value: Pointer, attributes: Attributes) -> Any:
     return with_gaps(array, missing)
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=_MOST_CACHED)
 def _categories(levels: tuple[str, ...], is_ordered: bool) -> Any:
     import pandas as pd
 
     return pd.CategoricalDtype(list(levels), is_ordered)
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=_MOST_CACHED)
 def _labels(names: tuple[str, ...]) -> Any:
     import pandas as pd
 

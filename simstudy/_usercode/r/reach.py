@@ -13,8 +13,8 @@ _WORD = re.compile(r"[\w.]+")
 _STRING = re.compile(r'"((?:[^"\\]|\\.)*)"')
 # Code with these may call a function by a name that stands nowhere.
 _COMPUTES_NAMES = re.compile(
-    r"(?<![\w.])(m?get0?|match\.fun|eval|(?<!list = )ls|environment|paste0?|sprintf|glue|str_c|g?sub"
-    r"|(?!^)source|tolower|toupper|do\.call(?!\([rc]bind,))\("
+    r"(?<![\w.])(m?get0?|match\.fun|eval|(?<!list = )ls|environment|paste0?|sprintf|glue|str_c"
+    r"|g?sub|(?!^)source|tolower|toupper|do\.call(?!\([rc]bind,))\("
 )
 
 
