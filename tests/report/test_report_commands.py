@@ -55,10 +55,7 @@ def test_the_pages_commands_work_from_any_folder_and_replace_nothing(project, mo
 @pytest.mark.parametrize(
     "changes",
     [
-        {
-            "estimators.mean": {"use": "mine.py:mean", "override": {"fit": None}},
-            "n": range(10, 50, 10),
-        },
+        {"n": range(10, 50, 10), "sigma": 1e-3},
         {"estimators.mean": {"use": "mine.py:shrunk", "factor": "min(1, n/100)"}},
     ],
 )
