@@ -2,7 +2,7 @@
 
 import argparse
 
-from benchmarks import checks, estimators, interfaces, questions, studies, users
+from benchmarks import checks, estimators, interfaces, parts, questions, studies, users
 from benchmarks.verdicts.measuring import error_rates
 
 SECTIONS = {
@@ -18,6 +18,7 @@ SECTIONS = {
     "interfaces": interfaces.interfaces,
     "parts": interfaces.parts,
     "checks": checks.checks,
+    "splitting": parts.splitting,
     "growth": interfaces.growth,
     "verdicts": error_rates,
     "solutions": questions.solutions,

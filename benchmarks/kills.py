@@ -20,7 +20,7 @@ from benchmarks import normal_mean as study
 from benchmarks.timing import COMMAND, call, seconds
 
 
-def _blocks(folder: Path) -> set[tuple[str, int, str]]:
+def stored_blocks(folder: Path) -> set[tuple[str, int, str]]:
     """Read the store as any other process would, while a run may be writing to it."""
     try:
         uri = f"{(folder / 'results.sqlite').as_uri()}?mode=rw"
@@ -58,12 +58,12 @@ def main(wanted: int = 100, seed: int = 0) -> None:
                     command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
                 )
                 time.sleep(moments.uniform(0, length / 3))
-                before = _blocks(out)
+                before = stored_blocks(out)
                 if kills == wanted or process.poll() is not None:
                     break
                 _kill(process, moments)
                 kills += 1
-                assert before <= _blocks(out), "a stored block was lost"
+                assert before <= stored_blocks(out), "a stored block was lost"
             assert process.wait() == 0
             for table in ("risks.csv", "rates.csv", "comparisons.csv"):
                 assert (out / table).read_bytes() == (unbroken / table).read_bytes(), table

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import replace
 
 from simstudy._analysis.series import Observed
@@ -17,11 +17,12 @@ def mark_partial(results: RunRecords, undecided: Mapping[int, str]) -> None:
     """`undecided` says, by row of the risks, why its series can have no verdict yet."""
     withheld = set()
     for index, series in enumerate(results.series):
-        rows = (row for row, in_fit in zip(series.rows, series.in_fit, strict=True) if in_fit)
-        if reason := next((undecided[row] for row in rows if row in undecided), ""):
+        if reason := next((undecided[row] for row in series.rows if row in undecided), ""):
             withheld.add(index)
             for term in series.terms:
                 results.rates[term] = _without_verdict(results.rates[term], reason)
+            if series.law_verdict:
+                series.law_verdict, series.law_reason = "inconclusive", reason
             if series.law_verdict:
                 series.law_verdict, series.law_reason = "inconclusive", reason
             if series.verdict:
@@ -49,25 +50,26 @@ def _without_verdict(rate: Rate, reason: str) -> Rate:
 
 def _extent(results: RunRecords) -> str:
     counts = [row.replicates for row in results.risks if row.replicates]
+    noun = "solutions" if results.solved else "risks"
     empty = sum(row.risk is None and not row.replicates for row in results.risks)
     clauses = []
     if counts:
         least, most = min(counts), max(counts)
         span = f"{least:,} to " * (least < most) + f"{most:,} replicate{'s' * (most > 1)}"
-        clauses.append(f"the risks rest on {span} so far")
+        clauses.append(f"the {noun} rest on {span} so far")
     if empty:
-        clauses.append(f"{empty:,} of {len(results.risks):,} risks have no value yet")
+        clauses.append(f"{empty:,} of {len(results.risks):,} {noun} have no value yet")
     extent = f": {', and '.join(clauses)}" * bool(clauses)
     return f"Partial results of an unfinished run{extent}."
 
 
-def update_risks(results: RunRecords, points: list[Observed]) -> None:
-    """Put in newer risks, one for each row, and fit the slopes through them."""
+def update_risks(results: RunRecords, points: list[Observed], newer: Container[int]) -> None:
+    """Put in the risks, of which some rows are `newer`, and fit the slopes through them."""
     for row, point in zip(results.risks, points, strict=True):
         row.risk, row.se = point.risk.value, point.risk.se
         row.replicates, row.failures = point.risk.replicates, point.risk.failures
         finite(row)
-    for series in results.series:
+    for series in (s for s in results.series if any(row in newer for row in s.rows)):
         own = [points[row] for row in series.rows]
         blank = Rate(series.setting, series.estimator, series.loss, "")
         for term, rate in zip(series.terms, judge(own, blank) if series.terms else (), strict=True):

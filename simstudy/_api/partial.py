@@ -1,7 +1,7 @@
 """Reading a study that is running or was interrupted, without the user's code.
 
-A run keeps an outline of its results in the store: the records without their numbers, and where
-the losses of each risk will be. A reader fills it in from the losses that are there just then.
+A run keeps an outline of its results in the store: the records as they last stood, and where the
+losses of each risk go. A reader brings it up to date with the losses that are there just then.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ from simstudy._engine.plan.planners import Planner
 from simstudy._engine.plan.unfinished import Interim
 from simstudy._engine.store.replicates import Store
 
-_SHARE = 0.02  # Of a run's time, which keeping its outline up to date may take.
+_SHARE = 0.01  # Of a run's time, which keeping its outline up to date may take.
 _UNCHECKED = (
     "A verdict needs the checks at the end of a run; let it finish, or give it a `--budget`."
 )
@@ -77,7 +77,7 @@ class Outliner:
             self._is_behind, self._due = False, began + (monotonic() - began) / _SHARE
 
     def _outline(self, planner: Planner, ledger: Ledger) -> dict[str, Any]:
-        findings = Interim(planner, reads_losses=False).findings()
+        findings = Interim(planner).findings()
         sources = {}
         for row, (outcome, most) in enumerate(zip(findings.outcomes, findings.most, strict=True)):
             cell, sample = outcome.cell, ledger.samples.get(outcome.sample)
@@ -86,7 +86,7 @@ class Outliner:
                 sources[row] = asdict(_Source(own, sample.source.stream, summary, most))
         theories = [each.cell.theory for each in findings.outcomes]
         theories += [curve.theory for curve, _ in findings.curves]
-        records = analyse(self._study, findings)
+        records = analyse(replace(self._study, settle=None), findings)  # What it spent would age.
         records.manifest = self._manifest
         return {
             "records": records.to_plain(),
@@ -127,7 +127,7 @@ def _filled_in(outline: dict[str, Any], ledger: Ledger) -> RunRecords:
             zip(records.risks, risks, outline["theories"], strict=True)
         )
     ]
-    update_risks(records, points)
+    update_risks(records, points, sources)
     _update_comparisons(records, sources, risks, ledger)
     records.faults = _faults([(records.risks[row], each) for row, each in sources.items()], store)
     records.checks = []

@@ -26,11 +26,9 @@ class Interim(Planner):
     that came back sooner might be the easy ones.
     """
 
-    def __init__(self, planner: Planner, *, reads_losses: bool = True) -> None:
-        """Without `reads_losses`, the risks that a reader of the store can work out stay empty."""
+    def __init__(self, planner: Planner) -> None:
         vars(self).update(vars(planner))
         self._finished, self._outcomes = self._outcomes, {}
-        self._reads_losses = reads_losses
         if self._settler:
             latest: dict[Cell, Routes] = {}
             possible = set(self._study.possible_cells)
@@ -56,8 +54,7 @@ class Interim(Planner):
 
     def _so_far(self, routes: Routes) -> Finding:
         if outcome := self._finished.get(routes):
-            is_read = self._reads(routes.cell) or not outcome.sample
-            return replace(outcome, risk=outcome.risk if is_read else NO_RISK)
+            return replace(outcome)
         if routes in self._selections:
             with suppress(Pending):
                 return self._outcome(routes)
@@ -66,12 +63,9 @@ class Interim(Planner):
         return Finding(cell, theta, tuning, "", NO_RISK, None, None, [], [], [], [])
 
     def _measured(self, routes: Routes, sample: LossSample) -> tuple[Estimate, list[str]]:
-        most = routes.cell.replicates.most * self._reads(routes.cell)
+        most = routes.cell.replicates.most
         count = min((start for start, _ in self._ledger.missing(sample, most)), default=most)
         return self._ledger.risks([sample], count, routes.cell.summary)[0], []
-
-    def _reads(self, cell: Cell) -> bool:
-        return self._reads_losses or bool(cell.solve or cell.summary.law)
 
     def _most(self, routes: Routes) -> int:
         cell = routes.cell
