@@ -143,6 +143,14 @@ class StyledFigure(Figure):
         return as_bytes(self, "png")
 
 
+def stamped(figure: Figure, results: RunRecords) -> Figure:
+    """The figure of an unfinished run says so, wherever it ends up."""
+    if results.partial:
+        place = {"ha": "center", "va": "center", "rotation": 20, "in_layout": False}
+        figure.text(0.5, 0.5, "Partial results", place, size=32, color="0.5", alpha=0.25)
+    return figure
+
+
 def as_bytes(figure: Figure, kind: str) -> bytes:
     """Return a png, pdf or svg file. The same figure gives the same bytes."""
     file = io.BytesIO()

@@ -18,7 +18,10 @@ from simstudy._report.panels import has_slopes
 
 def draw_main(results: RunRecords, keys: Values | None = None) -> Figure:
     """Draw by these keys, or else the config's. pyplot and its settings are left alone."""
-    keys = results.figure if keys is None else keys
+    return layout.stamped(_drawn(results, results.figure if keys is None else keys), results)
+
+
+def _drawn(results: RunRecords, keys: Values) -> Figure:
     results = selected(results, keys.get("at", {}))
     with layout.styled(keys):
         if not any(place in keys for place in FIGURE_PLACES) and _is_about_rates(results):

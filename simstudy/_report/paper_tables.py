@@ -28,6 +28,7 @@ def paper_files(results: RunRecords, keys: Values | None = None) -> dict[str, st
         found["rates"] = PaperTable.of(slopes.part(range(columns)))
     files: dict[str, str] = {}
     for name, table in found.items():
+        table.notes = [results.partial] * bool(results.partial) + table.notes
         files |= {f"{name}.md": as_markdown(table), f"{name}.tex": as_latex(table)}
     return files
 
