@@ -38,7 +38,11 @@ def _table(
 
 def risks_table(results: RunRecords) -> Table:
     rows = ((row.point, row) for row in results.risks)
-    return _table(Risk, results.variables, rows, *["truth"] * (not results.estimands))
+    header, body = _table(Risk, results.variables, rows, *["truth"] * (not results.estimands))
+    if results.partial:
+        mark = "unfinished" + "_" * ("unfinished" in header)
+        return [*header, mark], [[*row, True] for row in body]
+    return header, body
 
 
 def rates_table(results: RunRecords) -> Table:

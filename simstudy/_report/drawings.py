@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from simstudy._core.records import FIGURE_PLACES, RunRecords
 from simstudy._report.candidate_figure import draw_candidates
 from simstudy._report.factors import measures_of, selected
-from simstudy._report.layout import as_bytes
+from simstudy._report.layout import as_bytes, stamped
 from simstudy._report.main_figure import draw_main
 from simstudy._report.slope_figures import draw_slopes, draw_tunings
 
@@ -51,7 +51,7 @@ def main_drawings(results: RunRecords) -> list[Drawing]:
 def other_drawings(results: RunRecords) -> list[Drawing]:
     """Of the `figure` key, only the style matters to these."""
     return [
-        Drawing(name, caption, _files(figure, kinds))
+        Drawing(name, caption, _files(stamped(figure, results), kinds))
         for name, draw, kinds, caption in _OTHERS
         if (figure := draw(results)) is not None
     ]

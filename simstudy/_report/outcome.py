@@ -25,6 +25,8 @@ class Outcome:
 def outcome_of(results: RunRecords) -> Outcome:
     judged = [series for series in results.series if series.verdict]
     levels, are_levels_kept = _levels(results)
+    if results.partial:
+        return _so_far(results, judged, levels)
     if troubles := _troubles(results, judged):
         return Outcome("bad", " ".join([f"Not as expected: {'; '.join(troubles)}.", *levels]))
     found = _as_expected(judged) if judged else "The run judges no claim, as it was given no rate."
@@ -33,8 +35,17 @@ def outcome_of(results: RunRecords) -> Outcome:
     return Outcome("good" if is_good else "neutral", " ".join([found, *caveats, *levels]))
 
 
+def _so_far(results: RunRecords, judged: list[RiskSeries], levels: list[str]) -> Outcome:
+    decided = [series for series in judged if series.verdict != "inconclusive"]
+    troubles = _troubles(results, decided)
+    found = f"So far not as expected: {'; '.join(troubles)}." * bool(troubles)
+    count = f"{len(decided):,} of {counted(len(judged), 'verdict')} decided." * bool(judged)
+    text = " ".join(filter(None, [results.partial, count, found, *levels]))
+    return Outcome("bad" if troubles else "neutral", text)
+
+
 def _troubles(results: RunRecords, judged: list[RiskSeries]) -> list[str]:
-    unexpected = sum(not series.as_expected for series in results.series)
+    unexpected = sum(not s.as_expected for s in (judged if results.partial else results.series))
     failed_checks = sum(check.passed is False for check in results.checks)
     troubles = [
         f"{unexpected:,} of {counted(max(len(judged), unexpected), 'verdict')}" * bool(unexpected),
