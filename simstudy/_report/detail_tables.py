@@ -47,7 +47,7 @@ def comparison_table(results: RunRecords, most_rows: int) -> Table | None:
     if not results.comparisons:
         return None
     with_loss = has_several_losses(results)
-    keys = [*map(MathText, results.variables), *["loss"] * with_loss, "estimator", "baseline"]
+    keys = [*map(MathText, results.variables), *["loss"] * with_loss, "estimator"]
     shown = spread(results.comparisons, most_rows)
     points = value_cells([row.point for row in shown], results.variables)
     rows = [
@@ -64,7 +64,7 @@ def comparison_table(results: RunRecords, most_rows: int) -> Table | None:
     ]
     notes = ["Errors are paired where both estimators saw the same data sets."]
     notes += cut(len(rows), len(results.comparisons), "comparisons", "comparisons.csv")
-    header = [*keys, "difference", "ratio", "errors"]
+    header = [*keys, "baseline", "difference", "ratio", "errors"]
     return Table("Each risk against a baseline, ± standard error", header, rows, len(keys), notes)
 
 

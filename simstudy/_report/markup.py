@@ -117,7 +117,7 @@ def cells(row: Sequence[TableCell], shown: PageTable, scope: str) -> Markup:
 def row_label(row: Sequence[TableCell], table: Table) -> Markup:
     """Write all that names a row in one cell, for a narrow screen."""
     parts = [
-        (label(name) + " = " if isinstance(name, MathText) else Markup()) + _content(value)
+        (label(name) + "=" if isinstance(name, MathText) else Markup()) + _content(value)
         for name, value in zip(table.header[: table.keys], row, strict=False)
         if value != ""
     ]

@@ -57,6 +57,10 @@ def page_tables(tables: Iterable[Table | None], filters: Filters) -> list[PageTa
     return [part for table in tables if table and table.rows for part in _parts(table, filters)]
 
 
+def _is_a_curve(cell: TableCell) -> bool:
+    return str(cell).endswith(" (curve)")
+
+
 def _parts(table: Table, filters: Filters) -> Iterator[PageTable]:
     widths = [
         max(
@@ -69,7 +73,10 @@ def _parts(table: Table, filters: Filters) -> Iterator[PageTable]:
         for index, name in enumerate(table.header[: table.keys])
         if isinstance(name, MathText) or name in _NAMES
     }
-    marks = [filters.marks((name, row[i]) for i, name in keys.items()) for row in table.rows]
+    marks = [
+        filters.marks((name, row[i]) for i, name in keys.items() if not _is_a_curve(row[i]))
+        for row in table.rows
+    ]
     groups = [row[: max(0, table.keys - 1)] for row in table.rows]
     is_new = [index > 0 and group != groups[index - 1] for index, group in enumerate(groups)]
     are_grouped = 2 * sum(is_new) < len(is_new)

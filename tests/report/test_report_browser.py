@@ -155,7 +155,7 @@ def test_the_reader_filters_the_tables_and_switches_the_figure(visit, factorial)
 def test_the_contents_lead_to_sections_that_no_box_hides(visit, wide, width):
     page = visit(wide[1], width)
     assert page.evaluate("document.documentElement.scrollWidth") <= width
-    assert top_of(page, "nav") < top_of(page, "img") < top_of(page, "#verdicts")
+    assert top_of(page, "nav") < top_of(page, "img:visible") < top_of(page, "#verdicts")
     assert page.evaluate("""[...document.querySelectorAll("nav a")].every(
         (link) => document.querySelector(link.hash))""")
     assert page.evaluate("""[...document.querySelectorAll(".scroll")].every(
@@ -168,14 +168,16 @@ def test_a_phone_shows_legible_figures_and_keeps_row_labels_in_view(visit, wide,
     for path in (factorial[1], wide[1]):
         page = visit(path, PHONE)
         # An SVG file has 96 pixels to the inch, so this is the size of its 9 point type.
-        size = page.locator("#figure-rates img").evaluate("i => 12 * i.width / i.naturalWidth")
+        size = page.locator("#figure-rates img:visible").evaluate(
+            "i => 12 * i.width / i.naturalWidth"
+        )
         assert size >= 9.9
-    assert page.locator("#figure-rates img").bounding_box()["width"] <= PHONE
+    assert page.locator("#figure-rates img:visible").bounding_box()["width"] <= PHONE
     box = page.locator("#risks .scroll").first
     assert box.evaluate("box => (box.scrollLeft = 1e4, box.scrollLeft)") > PHONE
     row = box.locator("tbody tr").last
     label, last = row.locator("th:visible"), row.locator("td").last.bounding_box()
-    assert label.inner_text() == "n = 10⁸, s = 3"
+    assert label.inner_text() == "n=10⁸, s=3"
     place = label.bounding_box()
     assert 0 <= place["x"] < place["x"] + place["width"] <= last["x"] < PHONE - last["width"]
 
@@ -192,9 +194,10 @@ def test_print_has_every_column_and_every_figure(visit, wide, factorial, tmp_pat
         number = rounded(row.risk, row.se)
         assert f"({number.digits}±{number.error})" in printed
     assert "Howeachriskwasreached" in printed  # It is folded on the screen.
-    page = visit(factorial[1])
+    page = visit(factorial[1], PHONE)
     page.emulate_media(media="print")
-    assert page.locator("#figures img:visible").count() == 3
+    assert page.locator("#figures .usual:visible").count() == 3
+    assert page.locator(".on-phones:visible").count() == 0
 
 
 @only_chromium

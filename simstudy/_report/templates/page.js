@@ -78,7 +78,7 @@ for (const form of all(".filters")) {
 
 const watcher = new ResizeObserver(() => {
   for (const box of all(".scroll")) {
-    box.classList.toggle("fits", box.firstElementChild.offsetWidth <= box.clientWidth);
+    box.classList.toggle("fits", [...box.children].every((c) => c.offsetWidth <= box.clientWidth));
   }
   for (const form of all(".filters")) {
     const height = getComputedStyle(form).position === "sticky" ? form.offsetHeight : 0;
