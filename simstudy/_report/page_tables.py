@@ -80,8 +80,9 @@ def _parts(table: Table, filters: Filters) -> Iterator[PageTable]:
     groups = [row[: max(0, table.keys - 1)] for row in table.rows]
     is_new = [index > 0 and group != groups[index - 1] for index, group in enumerate(groups)]
     are_grouped = 2 * sum(is_new) < len(is_new)
-    for block in table.blocks(widths, _ROOM):
+    for number, block in enumerate(table.blocks(widths, _ROOM)):
         part = table.part(block)
+        part.caption += " (continued)" * bool(number)
         rows = [
             PageRow(cells, own, new and are_grouped)
             for cells, own, new in zip(part.rows, marks, is_new, strict=True)
