@@ -132,9 +132,9 @@ def test_what_python_is_given(r):
             "mtcars",
         ),
         "model.matrix(~Species, iris)",
-        "data.frame(time = survival::Surv(1:2, c(0, 1)), l = I(list(1, 2:3)))",
+        "data.frame(p = I(poly(1:3, 2)), l = I(list(1, 2:3, NULL)))",
         'structure(data.frame(x = 1), class = c("tbl_df", "tbl", "data.frame"))',
-        "list(test = t.test(1:5), m = Matrix::Diagonal(2))",
+        "list(test = t.test(1:5), s4 = getClass('numeric'))",
     ],
     ids=lambda code: code[:30],
 )

@@ -22,8 +22,8 @@ import numpy as np
 from simstudy._usercode.r.memory import Held, Pointer, RMemory
 
 _INSTALL_R = (
-    "Install R from https://cran.r-project.org, or with `apt install r-base r-base-dev` or "
-    "`conda install -c conda-forge r-base`, and put `R` on the PATH."
+    "Install R from https://cran.r-project.org, or with `apt install r-base r-base-dev`, and put "
+    "`R` on the PATH. With conda, `conda install -c conda-forge rpy2` brings it."
 )
 _INSTALL_RPY2 = '`pip install rpy2`, or `pip install "rpy2<3.6"` if your R is older than 4.5'
 # `.Random.seed` of R's default generator begins with its kind and a position, before 624 words.
