@@ -71,10 +71,10 @@ def fill(cells: Sequence[Slot], panels: Sequence[Panel]) -> set[str]:
     every, notes = [line for panel in panels for line in panel.lines], set()
     are_shares, levels = hold_shares(every), references.constants(every)
     shows_nominal = references.shows_nominal([row for line in every for row in line.rows])
+    for cell in cells[1:]:  # matplotlib passes a scale on only to axes that are shared already.
+        cell.axes[0].sharey(cells[0].axes[0])
     if panels[0].is_logarithmic:
         _set_log_y_axis(cells[0].axes[0], every, False, np.empty(0))
-    for cell in cells[1:]:
-        cell.axes[0].sharey(cells[0].axes[0])
     for cell, panel in zip(cells, panels, strict=True):
         main, *ratios = cell.axes
         lines = _side_by_side(panel.lines) if panel.categories else panel.lines

@@ -45,13 +45,13 @@ def draw_lines(results: RunRecords, facets: Facets, keys: Values) -> Figure:
     is_shared = not has_fits and (len(groups) == 1 or bool(facets.chosen.rows))
     page = facets.grid(keys, with_ratio, is_shared=is_shared)
     first = page.cells[0].axes[0]
-    set_x_axis(first, panels, page.panel_width)
     for cell in page.cells[1:]:
         cell.axes[0].sharex(first)
         for lower in cell.axes[1:]:
             lower.sharex(cell.axes[0])
-        if panels[0].categories:  # The slant of a label is not shared.
-            set_x_axis(cell.axes[-1], panels, page.panel_width)
+    # The slant of a name is not shared.
+    for cell in page.cells if panels[0].categories else page.cells[:1]:
+        set_x_axis(cell.axes[-1], panels, page.panel_width)
     for group in groups:
         cells = [page.cells[index] for index in group]
         notes |= fill(cells, [panels[index] for index in group])

@@ -61,6 +61,8 @@ def _fill(
     risks = np.array([row.risk for row in rows], dtype=float)
     suits = not any(each.series.is_linear for each in every) and suit_logarithms([risks], False)
     is_logarithmic = keys.get("scale", "log" if suits else "") == "log" and (risks > 0).any()
+    for axes in shared[1:]:
+        axes.sharey(shared[0])
     if is_logarithmic:
         set_log_axis(shared[0], risks)
     limits = (0, 1) if are_shares(rows) else (-np.inf, np.inf)
@@ -70,8 +72,6 @@ def _fill(
         references.shows_nominal(rows),
     )
     for (cell, panel), axes in zip(group, shared, strict=True):
-        if axes is not shared[0]:
-            axes.sharey(shared[0])
         traces = facets.traces(panel)
         for trace, weight in zip(traces, weights(len(traces)), strict=True):
             numbers = np.full((len(places), 3), np.nan)
@@ -139,7 +139,7 @@ def draw_key(
     page.lower_height = 0.032 * rcParams["font.size"] * len(names)
     for below in lower:
         for depth, (name, labels) in enumerate(names.items()):
-            steps = 0.4 * codes[:, depth] / max(len(labels) - 1, 1) - depth
+            steps = 0.33 * codes[:, depth] / max(len(labels) - 1, 1) - depth
             below.stairs(steps, baseline=None, color=GREY, linewidth=0.8)
             text = f"{layout.formula(name)}: {_listed(labels, page.panel_width)}"
             below.text(0, 0.5 - depth, text, size="small")

@@ -21,7 +21,7 @@ def off_level(rows: Sequence[Risk], mark: bool | Mapping[str, Any]) -> list[Risk
     known = (
         row for row in rows if mark and row.nominal and row.replicates and row.risk is not None
     )
-    for own in grouped((row.loss, row) for row in known).values():
+    for own in grouped(((row.loss, row.point.get("estimand")), row) for row in known).values():
         if max(row.nominal for row in own) < 0.5:  # A test, whose power has no level.
             own = [r for r in own if is_at(r, mark)] if isinstance(mark, Mapping) else _sizes(own)
         found += filter(_is_off, own)

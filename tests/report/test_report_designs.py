@@ -364,3 +364,12 @@ def test_a_figure_is_drawn_again_only_if_something_that_it_shows_has_changed(tmp
         [cache] = tmp_path.iterdir()
         cache.write_bytes(cache.read_bytes()[:-30])
         assert (version(), version()) == (5, 5)
+
+
+@pytest.mark.parametrize("keys", [{"x": "n", "rows": "s"}, {"loops": "n", "rows": "s"}])
+def test_every_panel_is_spaced_as_its_shared_log_scales_say(keys):
+    results = factorial({"n": [10, 100, 1000], "s": [1, 2]}, risk=lambda n, s, **_: 100 * s / n)
+    for axes in figure_of(results, **keys).axes[:2]:
+        steps = np.diff(axes.transData.transform([(10, 10), (100, 1), (1000, 0.1)]), axis=0)
+        assert steps[0, 1] == pytest.approx(steps[1, 1])
+        assert (steps[0, 0] == pytest.approx(steps[1, 0])) == ("x" in keys)

@@ -227,6 +227,16 @@ def test_a_size_is_marked_and_a_power_is_not(loss, shares, keys, sizes):
     assert marked(loss, 0.05, shares, **keys) == sizes
 
 
+def test_each_estimand_has_its_own_null_hypothesis():
+    def rate(effect, estimand, **_):
+        return 0.2 if (effect, estimand) == (0, "treatment") else 0.9
+
+    results = factorial({"effect": [0, 1], "estimand": ["treatment", "age"]}, "a", risk=rate)
+    for row in results.risks:
+        row.nominal = 0.05
+    assert ["dagger" in row[-1] for row in body_of(table_of(results))] == [True, *[False] * 3]
+
+
 @needs_pdflatex
 def test_labels_compile_in_every_place_of_a_table(tmp_path):
     labels = [*LABELS, "[1]", "*a", "a & b_c % #", r"\input{x}", ""]
