@@ -8,14 +8,13 @@ import numpy as np
 
 from simstudy._analysis.convergence import Gap, ruling
 from simstudy._analysis.slopes import towards_limit
-from simstudy._analysis.verdicts import gravest
 from simstudy._core.findings import Finding
 from simstudy._core.records import STANDS, LawRow, RiskSeries, RunRecords
 from simstudy._core.study import show_values
 
 
 def judge_law(results: RunRecords, series: RiskSeries, outcomes: Sequence[Finding]) -> None:
-    """Add the law's verdict to that of the rate. A control need miss only one of the two."""
+    """With a rate too, a control need miss only one of the two."""
     results.laws += _rows(outcomes, series.rows)
     series.law_verdict, series.law_reason = word, _ = _verdict(outcomes)
     fitted = [each for each in outcomes if each.cell.theory.in_fit] or outcomes
@@ -24,7 +23,6 @@ def judge_law(results: RunRecords, series: RiskSeries, outcomes: Sequence[Findin
         series.as_expected &= word == "matches"
     elif expected != "any" and not (series.rate and expected != "miss"):
         series.as_expected = word == "miss" or (series.as_expected and bool(series.rate))
-    series.verdict = gravest([series.verdict, word])
     series.is_linear = not series.rate and series.summary != "distance"
 
 

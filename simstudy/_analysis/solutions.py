@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Sequence
 
-from simstudy._core.findings import Crossing, Finding, Solution
+from simstudy._core.findings import Crossing, Estimate, Finding, Solution
 from simstudy._core.records import RiskSeries, RunRecords, Solved
 from simstudy._core.study import show
 
@@ -34,7 +34,7 @@ def why_unsolved(outcome: Finding) -> str:
     [name] = outcome.solution.trials[0].cell.point.keys() - outcome.cell.point.keys()
     crossing, solve, loss = outcome.solution.crossing, outcome.cell.solve, outcome.cell.loss
     risks = {each.cell.tried_value: each.risk for each in outcome.solution.trials}
-    seen = [f"{risks[v].value:.3g} at {name} = {v:.4g}" for v in crossing.witnesses]
+    seen = [f"{_shown(risks[v])} at {name} = {v:.4g}" for v in crossing.witnesses]
     target, ends = show(solve.target), f"[{show(solve.between.low)}, {show(solve.between.high)}]"
     if crossing.status == "found":
         return ""
@@ -56,6 +56,10 @@ def why_unsolved(outcome: Finding) -> str:
         f"{loss} is {seen[0]}, too near {target} to tell whether it crosses in {ends}. Widen "
         "`between`, or use more replicates."
     )
+
+
+def _shown(risk: Estimate) -> str:
+    return f"{risk.value:.3g}" + f" ± {risk.se:.1g}" * (risk.se > 0)
 
 
 def judge_crossings(results: RunRecords, series: RiskSeries, outcomes: Sequence[Finding]) -> None:
@@ -87,4 +91,4 @@ def judge_crossings(results: RunRecords, series: RiskSeries, outcomes: Sequence[
 
 def of_solutions(text: str) -> str:
     """The rule for verdicts speaks of risks, and here it has judged solutions."""
-    return re.sub(r"\b([Tt]he) risk(s?)\b", r"\1 solution\2", text)
+    return re.sub(r"(?<=[Tt]he )risk|\brisk(?= [÷/])", "solution", text)

@@ -132,11 +132,8 @@ def rate_values(points: Sequence[Observed]) -> list[float | None]:
 
 def overall(rows: Sequence[Rate]) -> str:
     """Return one word for all of a series' terms and its constant."""
-    return gravest(_verdicts(rows))
-
-
-def gravest(words: Sequence[str]) -> str:
-    return min(filter(None, words), key=lambda w: (w not in MISSES, w in STANDS), default="")
+    ranked = sorted(_verdicts(rows), key=lambda word: (word not in MISSES, word in STANDS))
+    return next(iter(ranked), "")
 
 
 def is_as_expected(rows: Sequence[Rate], expected: str) -> bool:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from simstudy._core.errors import StudyError
+from simstudy._core.records import RunRecords
 from simstudy._report.files import write_atomically
 from simstudy._usercode.inputs import signature_of
 
@@ -36,6 +37,13 @@ def note_written(folder: Path, paths: Iterable[Path]) -> None:
 def _named_like_ours(folder: Path) -> list[Path]:
     written = read_json(folder / _LIST)
     return [p for p in sorted(folder.glob("*")) if _OF_A_RUN.fullmatch(p.name) or p.name in written]
+
+
+def of_features(records: RunRecords, folder: Path) -> list[Path]:
+    """Return the names that are taken only in the studies that use `solve` or `law`."""
+    names = ["solutions.csv", "solutions.md", "solutions.tex", "crossings.png", "crossings.pdf"]
+    of_laws = [f"laws.{kind}" for kind in ("csv", "md", "tex", "png", "pdf")]
+    return [folder / name for name in names * bool(records.solved) + of_laws * bool(records.laws)]
 
 
 def refuse_others_files(folder: Path) -> None:

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, closing, suppress
 from pathlib import Path
 
 from simstudy._api import manifest
-from simstudy._api.folders import note_written, refuse_others_files, replaceable
+from simstudy._api.folders import note_written, of_features, refuse_others_files, replaceable
 from simstudy._api.partial import keep_partial, records_in
 from simstudy._core.errors import StudyError
 from simstudy._core.records import RunRecords
@@ -36,7 +36,7 @@ def report(folder: Path, number: int | None) -> RunRecords:
 
 def publish(records: RunRecords, folder: Path, *, report: bool = True) -> list[Path]:
     """Write the files, and delete those that another run had and this one lacks."""
-    earlier = replaceable(folder)
+    earlier = replaceable(folder) + replaceable(folder, of_features(records, folder))
     note_written(folder, written := write_tables(records, folder))
     if report:
         from simstudy._report.publish import write_report

@@ -7,13 +7,13 @@ from collections.abc import Mapping
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from simstudy._api.running import Request
 from simstudy._core.errors import StudyError, suggest
 from simstudy._core.records import Risk, RunRecords
 from simstudy._core.study import show, show_values
-from simstudy._report import answer_tables, csv_tables
+from simstudy._report import csv_tables
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -49,12 +49,12 @@ class Result:
     @cached_property
     def solutions(self) -> DataFrame:
         """The rows of `solutions.csv`: where each risk crosses the target of `solve`."""
-        return _frame(*answer_tables.solutions_table(self.records))
+        return _frame(*csv_tables.solutions_table(self.records))
 
     @cached_property
     def laws(self) -> DataFrame:
         """The rows of `laws.csv`: how far each loss with a `law` is from it, and the verdict."""
-        return _frame(*answer_tables.laws_table(self.records))
+        return _frame(*csv_tables.laws_table(self.records))
 
     @cached_property
     def comparisons(self) -> DataFrame:
@@ -124,21 +124,24 @@ class Result:
 
         return draw_main(self.records, figure_keys(self.records, keys))
 
-    def latex(self, table: Literal["risks", "rates"] = "risks", **keys: Any) -> str:
-        """Return the text of `risks.tex` or `rates.tex`: booktabs tables, rounded by the errors.
+    def latex(self, table: str | None = None, **keys: Any) -> str:
+        """Return the text of `risks.tex`, or of the table named: rates, solutions or laws.
 
-        The keys are those of the config's `table`, which lays out the risks:
+        Under `solve`, the solutions take the risks' place. The keys are those of the config's
+        `table`, which lays that table out:
 
             result.latex(rows=["n", "noise"], columns=["loss", "estimator"], digits=3)
         """
         from simstudy._api.presenting import table_keys
         from simstudy._report.paper_tables import paper_files
 
-        if keys and table != "risks":
-            raise StudyError(next(iter(keys)), "only the table of risks takes keys.")
+        main = "solutions" if self.records.solved else "risks"
+        if keys and table not in (None, main):
+            raise StudyError(next(iter(keys)), f"only the table of {main} takes keys.")
         files = paper_files(self.records, table_keys(self.records, keys))
-        if (text := files.get(f"{table}.tex")) is None:
-            raise StudyError(table, "there is 'risks', and 'rates' if the run has slopes.")
+        if (text := files.get(f"{table or main}.tex")) is None:
+            names = (name.removesuffix(".tex") for name in files if name.endswith(".tex"))
+            raise StudyError(str(table), f"this run has only {', '.join(map(repr, names))}.")
         return text
 
     def zip_plot(

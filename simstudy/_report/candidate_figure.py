@@ -12,7 +12,7 @@ from simstudy._core.records import Candidate, RiskSeries, RunRecords
 from simstudy._core.study import is_number
 from simstudy._report import layout
 from simstudy._report.factors import short_values
-from simstudy._report.layout import Style, formula, handle, label
+from simstudy._report.layout import ORDERED, Style, formula, handle, label
 from simstudy._report.marks import Points, draw_points, explained
 from simstudy._report.panel_grid import PanelGrid, Slot
 from simstudy._report.panels import MOST_POINTS, Array
@@ -22,12 +22,6 @@ from simstudy._report.wording import cut, spread
 
 _MOST_PANELS = 6
 _MOST_NAMES = 12
-# Grid points in their order, from light to dark.
-_LOOKS: tuple[Style, ...] = (
-    {"color": "#35B779", "marker": "o", "markersize": 4.0},
-    {"color": "#31688E", "marker": "s", "markersize": 3.0},
-    {"color": "#440154", "marker": "D", "markersize": 2.5},
-)
 _RING: Style = {"color": "#D55E00", "marker": "o", "markersize": 9, "markerfacecolor": "none"}
 
 
@@ -66,7 +60,7 @@ def _contests(results: RunRecords) -> list[_Contest]:
     for series in results.series:
         for kind in ("tuning", "theta"):
             rows = [row for row in series.rows if len(entrants.get((row, kind), ())) > 1]
-            by_row = {row: entrants[row, kind] for row in spread(rows, len(_LOOKS))}
+            by_row = {row: entrants[row, kind] for row in spread(rows, len(ORDERED))}
             if by_row:
                 names = _parameters(list(by_row.values()))
                 contests += [_Contest(series, kind, n, by_row, len(names) > 1) for n in names]
@@ -95,7 +89,7 @@ def _fill(cell: Slot, contest: _Contest, results: RunRecords) -> set[str]:
     )
     names = [] if contest.parameter else _names(contest)
     points, rings, short = [], [], short_values(results)
-    for (row, field), look in zip(by_row.items(), _LOOKS[-len(by_row) :], strict=True):
+    for (row, field), look in zip(by_row.items(), ORDERED[-len(by_row) :], strict=True):
         scale = (choices[row][0].risk or 1.0) if is_relative else 1.0
         placed = sorted(_placed(field, contest.parameter, names), key=lambda pair: pair[0])
         rings += [(x, e.risk / scale) for x, e in placed if e.chosen and e.risk is not None]

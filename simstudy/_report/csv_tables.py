@@ -37,8 +37,11 @@ def _table(
 
 
 def risks_table(results: RunRecords) -> Table:
-    rows = ((row.point, row) for row in results.risks)
-    header, body = _table(Risk, results.variables, rows, *["truth"] * (not results.estimands))
+    rows, unused = (
+        ((row.point, row) for row in results.measured),
+        ["truth"] * (not results.estimands),
+    )
+    header, body = _table(Risk, results.measured_variables, rows, *unused)
     if results.partial:
         mark = "unfinished" + "_" * ("unfinished" in header)
         return [*header, mark], [[*row, True] for row in body]
@@ -55,10 +58,40 @@ def comparisons_table(results: RunRecords) -> Table:
     return _table(Comparison, results.variables, ((row.point, row) for row in results.comparisons))
 
 
+def solutions_table(results: RunRecords) -> Table:
+    header = [*results.variables, "estimator", "loss", "value", "se", "low", "high", "replicates"]
+    header += ["crossing", "target", "status", "reason"]
+    shared = ["failures", "theta", "tuning", "exact", "rate", "lower_bound"]
+    rows = []
+    for own in results.solutions:
+        row = results.risks[own.row]
+        cells = [*map(row.point.get, results.variables), row.estimator, row.loss]
+        cells += [own.value, row.se, own.low, own.high, row.replicates]
+        cells += [row.risk, own.target, own.status, own.reason]
+        rows.append([*cells, *(getattr(row, name) for name in shared)])
+    return [*header, *shared], rows
+
+
+def laws_table(results: RunRecords) -> Table:
+    header = [*results.variables, "estimator", "loss", "distance", "noise_floor", "verdict"]
+    series = {row: each for each in results.series for row in each.rows}
+    rows = []
+    for own in sorted(results.laws, key=lambda each: each.row):
+        row, judged = results.risks[own.row], series[own.row]
+        cells = [*map(row.point.get, results.variables), row.estimator, row.loss]
+        cells += [own.distance, own.noise_floor, judged.law_verdict]
+        rows.append([*cells, judged.law_reason, own.law])
+    return [*header, "reason", "law"], rows
+
+
 def csv_files(results: RunRecords) -> dict[str, str]:
     tables = {"risks": risks_table(results), "rates": rates_table(results)}
     if results.comparisons:
         tables["comparisons"] = comparisons_table(results)
+    if results.solutions:
+        tables["solutions"] = solutions_table(results)
+    if results.laws:
+        tables["laws"] = laws_table(results)
     return {f"{name}.csv": as_csv(table) for name, table in tables.items()}
 
 

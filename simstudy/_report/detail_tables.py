@@ -15,7 +15,7 @@ from simstudy._report.tables import (
     value_cells,
     without_empty_columns,
 )
-from simstudy._report.wording import cut, has_several_losses, spread
+from simstudy._report.wording import cut, has_several_losses, main_file, spread
 
 
 def failure_table(results: RunRecords, most_rows: int) -> Table | None:
@@ -65,12 +65,16 @@ def comparison_table(results: RunRecords, most_rows: int) -> Table | None:
     notes = ["Errors are paired where both estimators saw the same data sets."]
     notes += cut(len(rows), len(results.comparisons), "comparisons", "comparisons.csv")
     header = [*keys, "baseline", "difference", "ratio", "errors"]
-    return Table("Each risk against a baseline, ± standard error", header, rows, len(keys), notes)
+    caption = (
+        f"Each {'solution' if results.solved else 'risk'} against a baseline, ± standard error"
+    )
+    return Table(caption, header, rows, len(keys), notes)
 
 
 def detail_table(results: RunRecords, most_rows: int) -> Table:
     """Return how each risk was reached, and at what cost. Losses that agree share a row."""
     risks = [row for row in results.risks if row.loss]
+    noun = "solution" if results.solved else "risk"
     names = _needed(results, risks, ["loss"], _how_reached)
     names.insert(len(results.variables), "estimator")
     groups = list(grouped((_values(row, names), row) for row in risks).values())
@@ -79,10 +83,10 @@ def detail_table(results: RunRecords, most_rows: int) -> Table:
         [*key, *_how_reached(row), _duration(row.seconds)]
         for key, row in zip(_key_cells(shown, names), shown, strict=True)
     ]
-    header = [*_key_header(names), "worst theta", "best tuning", "exact risk", "path"]
+    header = [*_key_header(names), "worst theta", "best tuning", f"exact {noun}", "path"]
     header += ["replicates", "time per replicate"]
-    notes = cut(len(rows), len(groups), "rows", "risks.csv")
-    table = Table("How each risk was reached", header, rows, len(names), notes)
+    notes = cut(len(rows), len(groups), "rows", main_file(results))
+    table = Table(f"How each {noun} was reached", header, rows, len(names), notes)
     return without_empty_columns(table)
 
 

@@ -10,13 +10,17 @@ from matplotlib.figure import Figure
 
 from simstudy._core.records import FIGURE_PLACES, RunRecords
 from simstudy._report.candidate_figure import draw_candidates
+from simstudy._report.crossing_figure import draw_crossings
 from simstudy._report.factors import measures_of, selected
+from simstudy._report.law_figure import draw_laws
 from simstudy._report.layout import as_bytes, stamped
 from simstudy._report.main_figure import draw_main
 from simstudy._report.slope_figures import draw_slopes, draw_tunings
 
 _MOST_MEASURES = 12
 _OTHERS = (
+    ("laws", draw_laws, ("png", "pdf"), "The losses against their law."),
+    ("crossings", draw_crossings, ("png", "pdf"), "The risks from which the solutions come."),
     ("slopes", draw_slopes, ("png", "pdf"), "The fitted slope at each setting."),
     (
         "candidates",

@@ -103,6 +103,8 @@ def measure_name(pairs: Iterable[tuple[RiskSeries, Risk]], noun: str = "") -> st
     """
     if not (risks := [(series, row) for series, row in pairs if not series.is_curve]):
         return "value"
+    if any(quantities := {series.quantity for series, _ in risks}):
+        return quantities.pop() if len(quantities) == 1 else min(quantities).split()[0]
     if len({series.loss for series, _ in risks}) > 1:
         return "risk"
     loss, summaries = risks[0][0].loss, {series.summary for series, _ in risks}

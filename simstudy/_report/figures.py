@@ -101,6 +101,8 @@ def fill(cells: Sequence[Slot], panels: Sequence[Panel]) -> set[str]:
 
 def _numerator(panel: Panel) -> str:
     series = panel.lines[0].series
+    if series.quantity:  # It starts with the variable that was solved for.
+        return series.quantity.split()[0]
     return "value" if series.is_curve else series.summary.split()[-1].replace("mean", "risk")
 
 

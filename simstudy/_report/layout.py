@@ -38,6 +38,12 @@ _MARKERS = (
     *(("o", 5.2), ("s", 3.4), ("D", 3.0), ("P", 4.8), ("X", 4.8), ("p", 4.6)),
     *(("h", 4.6), ("d", 4.2), ("*", 6.0), ("<", 4.4), (">", 4.4)),
 )
+# Grid points in their order, from light to dark.
+ORDERED: tuple[Style, ...] = (
+    {"color": "#35B779", "marker": "o", "markersize": 4.0},
+    {"color": "#31688E", "marker": "s", "markersize": 3.0},
+    {"color": "#440154", "marker": "D", "markersize": 2.5},
+)
 GREY = "#666666"
 CURVE_DASHES = ((0, (7, 1.5, 1.5, 1.5)), (0, (2.5, 1.5)), (0, (7, 1.5, 1.5, 1.5, 1.5, 1.5)))
 CURVE: Style = {"marker": "", "linestyle": CURVE_DASHES[0], "linewidth": 1.2}

@@ -9,7 +9,7 @@ from typing import Literal
 from simstudy._core.records import MISSES, STANDS, Risk, RiskSeries, RunRecords
 from simstudy._report.off_level import off_level
 from simstudy._report.tables import grouped
-from simstudy._report.wording import counted, failures, listed
+from simstudy._report.wording import claims, counted, failures, listed
 
 _MOST_NAMED = 3
 
@@ -23,13 +23,15 @@ class Outcome:
 
 
 def outcome_of(results: RunRecords) -> Outcome:
-    judged = [series for series in results.series if series.verdict]
+    judged = [series for series in claims(results) if series.verdict]
     levels, are_levels_kept = _levels(results)
     if results.partial:
         return _so_far(results, judged, levels)
     if troubles := _troubles(results, judged):
         return Outcome("bad", " ".join([f"Not as expected: {'; '.join(troubles)}.", *levels]))
     found = _as_expected(judged) if judged else "The run judges no claim, as it was given no rate."
+    if solved := sum(each.status == "found" for each in results.solutions):
+        found = f"Found {solved:,} of {counted(len(results.solutions), 'solution')}. {found}"
     caveats = _caveats(results, judged)
     is_good = bool(judged) and are_levels_kept and not caveats
     return Outcome("good" if is_good else "neutral", " ".join([found, *caveats, *levels]))
@@ -45,7 +47,7 @@ def _so_far(results: RunRecords, judged: list[RiskSeries], levels: list[str]) ->
 
 
 def _troubles(results: RunRecords, judged: list[RiskSeries]) -> list[str]:
-    unexpected = sum(not s.as_expected for s in (judged if results.partial else results.series))
+    unexpected = sum(not s.as_expected for s in (judged if results.partial else claims(results)))
     failed_checks = sum(check.passed is False for check in results.checks)
     troubles = [
         f"{unexpected:,} of {counted(max(len(judged), unexpected), 'verdict')}" * bool(unexpected),
@@ -63,6 +65,7 @@ def _as_expected(judged: list[RiskSeries]) -> str:
     words |= {
         "holds": ("bound that holds", "bounds that hold"),
         "inconclusive": ("inconclusive",) * 2,
+        "no_crossing": ("without a crossing",) * 2,
     }
     parts = [counted(kinds[kind], *nouns) for kind, nouns in words.items() if kinds[kind]]
     subjects = {1: "The verdict is", 2: "Both verdicts are"}
@@ -78,10 +81,12 @@ def _caveats(results: RunRecords, judged: list[RiskSeries]) -> list[str]:
     if only := results.manifest.get("only"):
         caveats.append(f"Only {listed(only)} {'was' if len(only) == 1 else 'were'} run.")
     # Curves speak for a study only if it has no estimator.
-    subjects = [series for series in results.series if not series.is_curve] or results.series
-    if judged and not any(series.verdict in STANDS for series in subjects):
+    subjects = [series for series in claims(results) if not series.is_curve] or results.series
+    if any(each.rate or each.law_verdict for each in judged) and not any(
+        series.verdict in STANDS for series in subjects
+    ):
         noun = "curve" if subjects[0].is_curve else "estimator"
-        caveats.append(f"No {noun} was shown to meet the rate.")
+        caveats.append(f"No {noun} was shown to meet the {'law' if results.laws else 'rate'}.")
     return caveats
 
 

@@ -9,6 +9,7 @@ import yaml
 
 from simstudy._core.records import RunRecords
 from simstudy._report import command_lines, downloads, tables, wording
+from simstudy._report.answer_tables import law_table
 from simstudy._report.csv_tables import csv_files
 from simstudy._report.detail_tables import comparison_table, detail_table, failure_table
 from simstudy._report.drawings import Drawing, drawings
@@ -80,6 +81,7 @@ def _figures(results: RunRecords, figures: Sequence[Drawing]) -> dict[str, list[
 def _tables(results: RunRecords) -> dict[str, object]:
     sections: dict[str, Sequence[tables.Table | None]] = {
         "risks": risk_tables(results, _MOST_ROWS),
+        "laws": [law_table(results, _MOST_ROWS)],
         "slopes": [tables.slope_table(results, _MOST_ROWS)],
         "failures": [failure_table(results, _MOST_ROWS)],
         "comparisons": [comparison_table(results, _MOST_ROWS)],

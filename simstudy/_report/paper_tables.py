@@ -8,6 +8,7 @@ from functools import partial
 
 from simstudy._core.records import RunRecords, Values
 from simstudy._report import tables
+from simstudy._report.answer_tables import law_table
 from simstudy._report.latex_labels import FALLBACK_MACRO, latex_label
 from simstudy._report.paging import LARGEST_ERROR, Heading, PaperTable, TypeSize, paged
 from simstudy._report.results_table import MOST_ROWS, results_table
@@ -17,11 +18,14 @@ from simstudy._report.typeset import formula_tex, typeset
 
 
 def paper_files(results: RunRecords, keys: Values | None = None) -> dict[str, str]:
-    """Return the text of `risks` and `rates`, each as `.md` and `.tex`.
+    """Return the text of `risks` or `solutions`, `rates` and `laws`, each as `.md` and `.tex`.
 
     `keys` takes the place of the config's `table`.
     """
-    found = {"risks": results_table(results, results.table if keys is None else keys)}
+    main = "solutions" if results.solved else "risks"
+    found = {main: results_table(results, results.table if keys is None else keys)}
+    if laws := law_table(results, MOST_ROWS):
+        found["laws"] = PaperTable.of(laws)
     if slopes := tables.slope_table(results, MOST_ROWS):
         # What was expected is the config's business, not a reader's.
         columns = len(slopes.header) - (slopes.header[-1] == "expected")
@@ -128,7 +132,7 @@ def _latex(cell: Heading) -> str:
         mark = re.sub(r"(!?)†", r"$^{\1\\dagger}$", cell.mark)
         return f"${text}$" + f"\\rlap{{{mark}}}" * bool(mark)
     if isinstance(cell, Numeric):
-        return f"${cell}$"
+        return "$" + cell.replace(" [", r"\ [") + "$"
     if isinstance(cell, MathText) and (tex := formula_tex(cell)):
         return f"${tex}$"
     return latex_label(cell)

@@ -9,6 +9,7 @@ from typing import Any
 
 from simstudy._core.records import MANY_VALUES, Risk, RunRecords, Values
 from simstudy._core.study import show_values
+from simstudy._report.answer_tables import solution_cells, with_errors
 from simstudy._report.factors import (
     Key,
     Observation,
@@ -31,7 +32,7 @@ from simstudy._report.tables import (
     marks_explained,
     value_cell,
 )
-from simstudy._report.wording import cut, spread
+from simstudy._report.wording import cut, main_file, spread
 
 MOST_ROWS = 400
 _MOST_ESTIMATORS, _MOST_LOSSES = 24, 12
@@ -63,8 +64,8 @@ class _Layout:
 def results_table(results: RunRecords, keys: Values) -> PaperTable:
     """Return the first layout that takes the fewest tables, with the estimators side by side."""
     results = selected(results, keys.get("at", {}))
-    every, cuts = _within_limits(observations(results, results.variables), results.variables)
-    entries = _entries(every, results.variables, keys)
+    every, cuts = _within_limits(observations(results, results.variables), results)
+    entries = _entries(every, results, keys)
     short, best = short_values(results), None
     for layout in _layouts(entries, results.variables, keys):
         table = _table(entries, layout, short, keys.get("digits"))
@@ -84,9 +85,9 @@ def results_table(results: RunRecords, keys: Values) -> PaperTable:
 
 
 def _within_limits(
-    every: list[Observation], variables: list[str]
+    every: list[Observation], results: RunRecords
 ) -> tuple[list[Observation], list[str]]:
-    cuts = []
+    cuts, variables, file = [], results.variables, main_file(results)
     for names, most, things in (
         (variables, MOST_ROWS, "grid points"),
         (["estimator"], _MOST_ESTIMATORS, "estimators"),
@@ -95,15 +96,15 @@ def _within_limits(
         keys = list(dict.fromkeys(each.key(names) for each in every))
         kept = set(spread(keys, most) if names is variables else keys[:most])
         every = [each for each in every if each.key(names) in kept]
-        cuts += cut(len(kept), len(keys), things, "risks.csv")
+        cuts += cut(len(kept), len(keys), things, file)
     return every, cuts
 
 
-def _entries(every: list[Observation], variables: list[str], keys: Values) -> list[_Entry]:
+def _entries(every: list[Observation], results: RunRecords, keys: Values) -> list[_Entry]:
     """Curves and failures count as further losses, and lower bounds as further estimators."""
     off = set(map(id, off_level([each.row for each in every], keys.get("mark", True))))
     by_loss = grouped((each.row.loss, each) for each in every)
-    entries = []
+    entries, variables, solutions = [], results.variables, solution_cells(results)
     for loss, own in by_loss.items():
         name = name_of(own) if loss else _new_label("curve", by_loss)
         for each in own:
@@ -111,7 +112,8 @@ def _entries(every: list[Observation], variables: list[str], keys: Values) -> li
             mark = "!" * bool(row.failures) + "†" * (id(row) in off)
             mark += "*" * (row.path == "exact" and bool(loss))
             text = "" if row.risk is not None else "failed" if row.failures else "none"
-            fields = {"value": row.risk, "se": row.se, "mark": mark * (not text), "text": text}
+            text = solutions.get(id(row), text)
+            fields = {"text": text} if text else {"value": row.risk, "se": row.se, "mark": mark}
             entries.append(_entry(each, {"loss": name}, **fields))
         entries += _bounds(own, name, variables, levels(every, "estimator"))
     return entries + _failures(
@@ -307,7 +309,7 @@ def _caption(
     subject += f" of {first['estimator']}" * ("estimator" not in placed and bool(layout.columns))
     fixed = {n: short[n, first[n]] for n in results.variables if n not in placed}
     counts = {each.row.replicates for each in risks} - {0}
-    text = subject + " ± standard error" * (layout.errors == "each" and bool(counts))
+    text = with_errors(results, subject) if layout.errors == "each" and counts else subject
     text += f", at {show_values(fixed)}" * bool(fixed)
     if counts:
         text += (

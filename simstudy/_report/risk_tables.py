@@ -7,6 +7,7 @@ from dataclasses import replace
 from statistics import median
 
 from simstudy._core.records import Risk, RiskSeries, RunRecords
+from simstudy._report.answer_tables import solution_cells, with_errors
 from simstudy._report.factors import measure_name
 from simstudy._report.off_level import off_level
 from simstudy._report.rounding import Number, NumberFormat, decimals, rounded
@@ -19,7 +20,7 @@ from simstudy._report.tables import (
     number_cell,
     value_cells,
 )
-from simstudy._report.wording import cut, spread
+from simstudy._report.wording import cut, main_file, spread
 
 _MOST_ESTIMATORS = 24
 _MOST_LOSSES = 12
@@ -36,7 +37,7 @@ def risk_tables(results: RunRecords, most_rows: int) -> list[Table]:
         for loss, rows in list(by_loss.items())[:_MOST_LOSSES]
     ]
     if tables:
-        tables[-1].notes += cut(len(tables), len(by_loss), "losses", "risks.csv")
+        tables[-1].notes += cut(len(tables), len(by_loss), "losses", main_file(results))
     return tables
 
 
@@ -53,27 +54,34 @@ def _risk_table(
     has_rate = any(each.rate for each in series)
     write = rounded if has_rate else _one_format([row for group in groups for row in group])
     off = set(map(id, off_level(risks, results.table.get("mark", True))))
+    solutions = solution_cells(results)
+
+    def cell(row: Risk) -> TableCell:
+        return solutions.get(id(row)) or _risk_cell(row, write, off)
+
     rows = [
         [
             *point,
-            *(_risk_cell(line[label], write, off) if label in line else "" for label in labels),
+            *(cell(line[label]) if label in line else "" for label in labels),
             *(column[index] for column in bounds.values()),
         ]
         for index, (point, line) in enumerate(zip(points, lines, strict=True))
     ]
     notes = marks_explained(rows)
-    notes += cut(len(rows), len(by_point), "grid points", "risks.csv")
-    notes += cut(len(labels), len(every_label), "estimators" if loss else "curves", "risks.csv")
+    notes += cut(len(rows), len(by_point), "grid points", main_file(results))
+    notes += cut(
+        len(labels), len(every_label), "estimators" if loss else "curves", main_file(results)
+    )
     header = [*map(MathText, results.variables), *labels, *bounds]
-    caption, keys = _caption(series[0], risks[0]), len(results.variables)
+    caption, keys = _caption(results, series[0], risks[0]), len(results.variables)
     return Table(caption, header, rows, keys, notes, len(labels) * bool(loss), loss)
 
 
-def _caption(series: RiskSeries, row: Risk) -> str:
+def _caption(results: RunRecords, series: RiskSeries, row: Risk) -> str:
     if series.is_curve:
         return "Curves"
-    if series.summary != "mean":
-        return f"{measure_name([(series, row)])} ± standard error"
+    if series.summary != "mean" or series.quantity:
+        return with_errors(results, measure_name([(series, row)]))
     return f"{series.loss}{': risk' * bool(series.rate)} ± standard error"
 
 

@@ -17,6 +17,7 @@ from rich.text import Text
 
 from simstudy._core.records import RunRecords
 from simstudy._report import command_lines, tables, wording
+from simstudy._report.answer_tables import law_table
 from simstudy._report.detail_tables import failure_table
 from simstudy._report.outcome import outcome_of
 from simstudy._report.risk_tables import risk_tables
@@ -43,12 +44,13 @@ def say(text: str) -> None:
 def as_text(results: RunRecords, folder: Path | None, width: int = 100) -> str:
     """The verdicts come late, so that they are what stays on the screen."""
     slopes = tables.slope_table(results, _MOST_SERIES)
-    failures = failure_table(results, _MOST_POINTS)
+    failures, laws = failure_table(results, _MOST_POINTS), law_table(results, _MOST_POINTS)
     findings = [f"{name}: {sentence}" for name, sentence in wording.findings(results)]
     advice, command = command_lines.settling(results, folder, Path.cwd())
     blocks = [
         _wrapped([results.title or results.name, results.claim], width),
         *(_table(table, width) for table in risk_tables(results, _MOST_POINTS)),
+        _table(laws, width) if laws else [],
         _table(slopes, width, fold=True) if slopes else [],
         _wrapped(_reasons(results), width),
         _wrapped(_at_most(findings, "findings"), width),
@@ -128,7 +130,7 @@ def _reasons(results: RunRecords) -> list[str]:
     with_loss = wording.has_several_losses(results)
     by_reason = tables.grouped(
         (" ".join(reasons), wording.series_name(series, with_loss))
-        for series in sorted(results.series, key=lambda series: series.as_expected)
+        for series in sorted(wording.claims(results), key=lambda series: series.as_expected)
         if (reasons := wording.reasons(results, series))
     )
     sentences = [

@@ -24,6 +24,19 @@ _FINDINGS = {
     "violated": "violates the bound of",
     "inconclusive": "is neither shown to follow nor shown to miss the rate",
 }
+_OF_A_LAW = {
+    "matches": "follows the law",
+    "miss": "does not follow the law",
+    "inconclusive": "is neither shown to follow nor shown to miss the law",
+}
+_OF_A_CROSSING = {
+    "no_crossing": "does not cross its target",
+    "several": "crosses its target more than once",
+    "undecided": "may or may not cross its target",
+    "failed": "fails throughout the interval",
+    "found": "crosses its target",
+    "unfinished": "is not yet solved",
+}
 _UNDECIDED_BOUND = "is neither shown to keep nor shown to violate the bound of"
 _EXPECTATIONS = {
     "matches": "a match",
@@ -32,6 +45,7 @@ _EXPECTATIONS = {
     "faster": "faster",
     "holds": "the bound to hold",
     "violated": "a violation",
+    "no_crossing": "no crossing",
 }
 
 
@@ -52,7 +66,7 @@ class Verdict:
 
 def verdicts_of(results: RunRecords) -> tuple[list[Verdict], int]:
     """Return the sentences, of which unexpected ones are the last to be cut, and their number."""
-    judged = [series for series in results.series if series.verdict]
+    judged = [series for series in wording.claims(results) if series.verdict]
     with_loss = wording.has_several_losses(results)
     verdicts = []
     for own in grouped(((s.estimator, s.loss), s) for s in judged).values():
@@ -90,6 +104,11 @@ def _reasons(results: RunRecords, group: list[RiskSeries]) -> list[str]:
 
 
 def _finding(results: RunRecords, series: RiskSeries) -> str:
+    if series.law_verdict:
+        laws = {each.law for each in results.laws if each.row in series.rows}
+        return _OF_A_LAW[series.verdict] + f" {min(laws)}" * (len(laws) == 1)
+    if results.solved and (series.verdict in _OF_A_CROSSING or not series.rate):
+        return _OF_A_CROSSING.get(series.verdict, _OF_A_CROSSING["unfinished"])
     terms = [results.rates[index] for index in series.terms]
     if series.verdict == "matches" and series.constant:
         return "attains the sharp constant and follows the rate"
@@ -108,6 +127,8 @@ def _finding(results: RunRecords, series: RiskSeries) -> str:
 def _expectation(series: RiskSeries) -> str:
     if series.expected == "any":
         return "The config allows any verdict."
+    if series.quantity and not (series.as_expected or series.rate or series.is_control):
+        return "Not as expected: the config expects a solution."
     if not series.as_expected:
         return f"Not as expected: the config expects {_EXPECTATIONS[series.expected]}."
     # An expected miss may be a control, or the very point of the study.

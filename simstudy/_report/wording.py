@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from simstudy._core.records import Check, Fault, RiskSeries, RunRecords
+from simstudy._core.records import STANDS, Check, Fault, RiskSeries, RunRecords
 from simstudy._core.study import show_values
 
 T = TypeVar("T")
@@ -62,7 +62,44 @@ def leading_series(series: Sequence[RiskSeries], most: int) -> list[RiskSeries]:
     return [series[index] for index in sorted(kept)]
 
 
+def main_file(results: RunRecords) -> str:
+    return "solutions.csv" if results.solved else "risks.csv"
+
+
+def claims(results: RunRecords) -> list[RiskSeries]:
+    """Return the series, each followed by a copy that stands for its law, if it has one."""
+    found = []
+    for series in results.series:
+        own, word = series, series.law_verdict
+        if word and series.rate and series.expected in STANDS:
+            own = replace(series, as_expected=series.verdict in STANDS)
+        found += [replace(own, law_verdict="", law_reason="")] * bool(series.rate or not word)
+        if word:
+            is_met = series.as_expected or (word == "matches" and series.expected in STANDS)
+            bare = replace(series, rate="", terms=[], bound="", constant=None)
+            found.append(replace(bare, verdict=word, as_expected=is_met))
+    return found
+
+
 def reasons(results: RunRecords, series: RiskSeries) -> list[str]:
+    """`series` is one of `claims`."""
+    if series.law_verdict:
+        return [series.law_reason]
+    return [*_of_rate(results, series), *_of_solutions(results, series)]
+
+
+def _of_solutions(results: RunRecords, series: RiskSeries) -> list[str]:
+    """Say why a solution is missing, once for each kind of cause that the rate leaves unsaid."""
+    said, found = " ".join(_of_rate(results, series)), {}
+    own = [results.solutions[row] for row in series.rows if results.solved and not series.is_curve]
+    for each in (each for each in own if each.reason):
+        where = show_values(results.risks[each.row].point)
+        if not any(other.status == each.status and other.reason in said for other in own):
+            found[each.status] = f"At {where}: " * bool(where) + each.reason
+    return list(found.values())
+
+
+def _of_rate(results: RunRecords, series: RiskSeries) -> list[str]:
     terms = [results.rates[index] for index in series.terms]
     if texts := [term.verdict_text for term in terms if term.verdict_text]:
         return list(dict.fromkeys(texts))

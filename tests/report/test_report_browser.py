@@ -16,7 +16,10 @@ from tests.programs import program
 from tests.support import CONFIG, FUNCTIONS, run_dict
 
 DESKTOP, PHONE = 1280, 390
-WIDE = {f"estimator {k}" + " with a long label" * k: lambda n, s, k=k: (k + 1.23456) * s / n for k in range(11)}
+WIDE = {
+    f"estimator {k}" + " with a long label" * k: lambda n, s, k=k: (k + 1.23456) * s / n
+    for k in range(11)
+}
 
 # Neither browser may look up a host, report on itself or fetch an update.
 CHROMIUM = ["--host-resolver-rules=MAP * ~NOTFOUND", "--disable-quic", "--disable-sync"]
