@@ -15,6 +15,12 @@ test: .venv/installed-for-tests
 	$(BIN)/mypy
 	$(BIN)/pytest -q -n auto $(ARGS)
 
+# Elsewhere the tests of R functions run if rpy2 is there, and are skipped if it is not.
+ifdef SIMSTUDY_TESTS_NEED_PROGRAMS
+test: export SIMSTUDY_TESTS_NEED_R = 1
+test: .venv/installed-for-r
+endif
+
 gallery: setup
 	@$(BIN)/simstudy gallery $(ARGS)
 
@@ -29,6 +35,11 @@ bench: .venv/installed-for-bench
 
 .venv/installed-for-tests: .venv/installed
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[test,lint]"
+	@touch $@
+
+.venv/installed-for-r: .venv/installed
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check \
+		"$$(Rscript -e 'cat(if (getRversion() < "4.5") "rpy2<3.6" else "rpy2")')"
 	@touch $@
 
 .venv/installed-for-bench: .venv/installed

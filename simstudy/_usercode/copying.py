@@ -17,10 +17,10 @@ import numpy as np
 
 from simstudy._core.fields import is_table
 from simstudy._usercode.containers import is_just_attributes, is_users_object, parts, rebuilt
-from simstudy._usercode.r.objects import RArray
+from simstudy._usercode.r.objects import RArray, UnreadFrame
 
 ATOMS = frozenset(
-    {float, int, bool, complex, str, bytes, range, type(None), *np.sctypeDict.values()}
+    {float, int, bool, complex, str, bytes, range, type(None), UnreadFrame, *np.sctypeDict.values()}
     - {np.void, np.object_}
 )
 DEEPEST = 4  # Objects within objects. Those below are shared.

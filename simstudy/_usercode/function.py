@@ -76,8 +76,11 @@ class Function:
 
     @cached_property
     def is_builtin(self) -> bool:
-        is_ours = home_of(self.target).startswith("simstudy.")
-        return is_ours and not isinstance(self.target, RFunction)
+        return home_of(self.target).startswith("simstudy.") and not self.is_in_r
+
+    @property
+    def is_in_r(self) -> bool:
+        return isinstance(self.target, RFunction)
 
     @cached_property
     def is_from_a_library(self) -> bool:

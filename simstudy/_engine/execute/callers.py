@@ -36,6 +36,7 @@ class Caller:
         """
         self.call, self.name = call, call.function.name
         self.is_batched, self.is_users = call.function.is_batched, not call.function.is_builtin
+        self.target: Any = call.function.target
         self._stream_name, self._in_use = stream, in_use
         self._stream = Stream(*stream) if draws or "rng" in call.wants else None
         self.rng = self._stream.generator if self._stream else None
@@ -75,7 +76,7 @@ class Caller:
 
     def start_afresh(self) -> None:
         """Follow a change in the generators that are in use, or in what is copied."""
-        target, shared = self.call.function.target, self.shared
+        target, shared = self.target, self.shared
         if shared and self.is_users and shared.lend():
             bound = partial(target, **self._named)
             self.function: Callable[..., Any] = lambda *a, **k: bound(*a, **k, **shared.copy())

@@ -20,6 +20,7 @@ from simstudy._core.fields import FIELDS, field_of, is_table
 from simstudy._core.study import digest
 from simstudy._engine.work import Sketch, Sketches
 from simstudy._usercode.containers import is_users_object, parts
+from simstudy._usercode.r.objects import UnreadFrame
 
 _MOST_PARTS = 12
 _MOST_LOOKS = 200
@@ -64,6 +65,7 @@ def sketch(value: Any) -> Sketch:
 
 def _arrays(value: Any, depth: int = 0) -> Iterator[Any]:
     """Yield None for each part that holds no numbers, so that a search for them ends."""
+    value = value.read() if type(value) is UnreadFrame else value
     if is_table(value):
         value = [value.to_numpy()] if value.ndim == 1 else dict(islice(value.items(), _MOST_PARTS))
     elif is_users_object(value):

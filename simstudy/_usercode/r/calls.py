@@ -39,22 +39,22 @@ def ask(name: str, *values: Any) -> Any:
         return from_r(result.pointer)
 
 
-def call(
-    target: RObject,
-    name: str,
-    callers: dict[tuple[str, ...], RObject],
-    tags: tuple[str, ...],
-    values: Sequence[Any],
-    reader: str = "",
-) -> Any:
-    """`tags` name the values, and `callers` keeps the R code that was made for each set of tags."""
-    if tags not in callers:
-        callers[tags] = ask("caller", target, name, tags)
-    return run(to_r(callers[tags]), values, reader)
+class RCaller:
+    """Calls one R function. What it reads is put down to `reader`."""
+
+    def __init__(self, target: RObject, name: str, reader: str = "") -> None:
+        self._target, self._name, self._reader = target, name, reader
+        self._made: dict[tuple[str, ...], RObject] = {}
+
+    def __call__(self, tags: tuple[str, ...], values: Sequence[Any], convert: Any = from_r) -> Any:
+        """`tags` name the values. An empty one passes its value by position."""
+        if tags not in self._made:
+            self._made[tags] = ask("caller", self._target, self._name, tags)
+        return run(to_r(self._made[tags]), values, self._reader, convert)
 
 
-def run(caller: Pointer, values: Sequence[Any], reader: str) -> Any:
-    """Run users' code. What it reads is put down to `reader`."""
+def run(caller: Pointer, values: Sequence[Any], reader: str, convert: Any = from_r) -> Any:
+    """Run users' code, and pass on what R has noted meanwhile."""
     r = embedded_r()
     with r.lock:
         try:
@@ -62,8 +62,9 @@ def run(caller: Pointer, values: Sequence[Any], reader: str) -> Any:
         finally:
             R_GENERATOR.mark_as_taken()
         if "simstudy_notes" not in (attributes := r.attributes(result.pointer)):
-            return from_r(result.pointer, attributes)
-        value, notes = map(from_r, r.items(result.pointer))
+            return convert(result.pointer, attributes)
+        first, second = r.items(result.pointer)
+        value, notes = convert(first), from_r(second)
     for kind, text, (places, calls) in notes:
         lines = [_Line(file, int(number), *rest) for file, number, *rest in places]
         if kind == "error":

@@ -21,7 +21,7 @@ from simstudy._usercode.r.memory import (
     TEXT,
     Pointer,
 )
-from simstudy._usercode.r.objects import Original, RArray, RClosure, RObject
+from simstudy._usercode.r.objects import Original, RArray, RClosure, RObject, UnreadFrame
 
 Attributes = dict[str, Pointer]
 
@@ -60,6 +60,12 @@ def from_r(value: Pointer, attributes: Attributes | None = None) -> Any:
     marked = array.copy("K").view(RArray)
     marked.original = Original(_opaque(value), array)
     return marked
+
+
+def leaving_a_frame(value: Pointer, attributes: Attributes | None = None) -> Any:
+    attributes = embedded_r().attributes(value) if attributes is None else attributes
+    is_frame = "data.frame" in _classes(attributes)
+    return UnreadFrame(_opaque(value)) if is_frame else from_r(value, attributes)
 
 
 def _opaque(value: Pointer) -> RObject:

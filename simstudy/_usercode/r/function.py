@@ -16,9 +16,10 @@ from numpy.random import Generator
 
 from simstudy._core.errors import StudyError
 from simstudy._core.study import digest
-from simstudy._usercode.r.calls import ask, call, reader_named
+from simstudy._usercode.r.calls import RCaller, ask, reader_named
 from simstudy._usercode.r.embedding import RError
 from simstudy._usercode.r.files import RFiles, versions_of
+from simstudy._usercode.r.from_r import from_r, leaving_a_frame
 from simstudy._usercode.r.reach import reached, words_in
 from simstudy._usercode.strings import paths_among
 
@@ -52,15 +53,20 @@ class RFunction:
     def __init__(self, files: RFiles, path: str, name: str) -> None:
         self._files, self._path, self.name = files, path, name
         self._file = files.load(path)
-        self._target, names, self._codes, self._constants = ask(
-            "described", self._file.record, name
-        )
+        target, names, self._codes, self._constants = ask("described", self._file.record, name)
         self.names: list[str] = list(names)
         # R has one generator for all, so a model need not name it.
         self._lacks_rng = self.names[:1] == ["theta"] and "rng" not in self.names
         self._positional = tuple(takewhile("...".__ne__, self.names))
-        self._callers: dict[tuple[str, ...], Any] = {}
         self._reader = reader_named(name)
+        self._caller, self._convert = RCaller(target, name, self._reader), from_r
+
+    def for_r_alone(self) -> RFunction:
+        """Return a twin whose results only R functions may be given."""
+        twin = object.__new__(RFunction)
+        vars(twin).update(vars(self))
+        twin._convert = leaving_a_frame
+        return twin
 
     def __call__(self, /, *leading: Any, **named: Any) -> Any:
         if self._lacks_rng:
@@ -71,8 +77,7 @@ class RFunction:
             )
         # By name, as R would give `data` an argument `d` that is meant for the dots.
         tags = (*self._positional, "", "")[: len(leading)] + tuple(named)
-        values = [*leading, *named.values()]
-        return call(self._target, self.name, self._callers, tags, values, self._reader)
+        return self._caller(tags, [*leading, *named.values()], self._convert)
 
     @cached_property
     def parameters(self) -> dict[str, Parameter]:

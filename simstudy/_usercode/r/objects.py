@@ -58,17 +58,31 @@ class RObject:
 class RClosure(RObject):
     """A function that R code returned, such as a fitted curve."""
 
-    __slots__ = ("_callers",)
+    __slots__ = ("_caller",)
 
     def __init__(self, value: Held) -> None:
-        self._value = value
-        self._callers: dict[tuple[str, ...], Any] = {}
+        from simstudy._usercode.r.calls import RCaller
+
+        self._value, self._caller = value, RCaller(RObject(value), "closure")
 
     def __call__(self, *leading: Any, **named: Any) -> Any:
-        from simstudy._usercode.r.calls import call
+        return self._caller(("",) * len(leading) + tuple(named), [*leading, *named.values()])
 
-        tags = ("",) * len(leading) + tuple(named)
-        return call(self, "closure", self._callers, tags, [*leading, *named.values()])
+
+class UnreadFrame:
+    """A data frame on its way between R functions, which is spared the trip through pandas."""
+
+    __slots__ = ("value",)
+
+    def __init__(self, value: RObject) -> None:
+        self.value = value
+
+    def read(self) -> Any:
+        return _ask("identity", self.value)
+
+    @property
+    def size(self) -> int:
+        return int(self.read().size)
 
 
 class Original:

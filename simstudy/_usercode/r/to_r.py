@@ -22,7 +22,7 @@ from simstudy._usercode.r.memory import (
     NA_INTEGER,
     Pointer,
 )
-from simstudy._usercode.r.objects import Original, RArray, RObject
+from simstudy._usercode.r.objects import Original, RArray, RObject, UnreadFrame
 
 _NUMBERS = (int, float, np.integer, np.floating)
 _LARGEST_INTEGER = -NA_INTEGER - 1
@@ -46,6 +46,8 @@ def to_r(value: Any) -> Pointer:
         return r.null
     if isinstance(value, RObject):
         return value._value.pointer
+    if kind is UnreadFrame:
+        return r.copy(to_r(value.value))
     if is_table(value) or kind is RArray:
         original = value.original if kind is RArray else value.attrs.get(ORIGINAL)
         if isinstance(original, Original) and original.is_still(value):
