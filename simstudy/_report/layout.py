@@ -197,7 +197,7 @@ def value_label(value: Any) -> str:
     text = show(value)
     if isinstance(value, bool) or not isinstance(value, int | float):
         return label(text)
-    return scientific(value) if "e" in text or text in ("1000", "10000", "100000") else minus(text)
+    return scientific(value) if "e" in text or value == 10**5 else minus(text)
 
 
 def scientific(value: float) -> str:

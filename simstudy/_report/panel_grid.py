@@ -28,6 +28,7 @@ Entry = tuple[Line2D, str]
 # All lengths are in inches.
 COLUMN, PAGE = 3.4, 7.0  # The widths of a journal's column and of its page.
 _NARROWEST, _NARROWEST_SHARING = 2.3, 1.4  # For a panel with its own labels, and for one without.
+_LOWEST, _HIGHEST = 1.15, 3.6  # For a panel.
 _GAP = 0.06
 _RATIO_HEIGHT = 0.42  # As a share of the panel above it.
 _BAR_WIDTH = 0.1
@@ -78,7 +79,8 @@ class PanelGrid:
             columns = math.ceil(count / math.ceil(count / min(most, 2 if count == 4 else 4)))
         usual = COLUMN if columns == 1 and not is_wide else max(PAGE, columns * narrowest)
         self.columns, self.width = columns, self._keys.get("width", usual)
-        self.aspect = 0.3 if is_wide else 0.78  # A panel's height over its width.
+        # A panel's height over its width. A stack of them is flatter, to stay on a page.
+        self.aspect = 0.3 if is_wide else 0.55 if count > 2 * columns else 0.78
         self.lower_height = 0.0  # Of the second pair of axes, if it is not to be the usual one.
         self.cells: list[Slot] = []
         for index, place in enumerate(places or range(count)):
@@ -106,7 +108,7 @@ class PanelGrid:
                 axes.minorticks_off()
         figure.set_size_inches(self.width, self.width)
         lefts, width = self._place_columns()
-        height = min(max(self.aspect * width, 1.15), 3.6)
+        height = self._height(width)
         common = self._common_entries()
         tops, bottom = self._place_rows(width, height, with_legends=common is None)
         footer = self._add_footer(common or [], notes if self._keys.get("notes", True) else [])
@@ -126,12 +128,15 @@ class PanelGrid:
                 axes.set_position(Bbox(Bbox.from_bounds(*box).get_points() / (self.width, total)))
         return figure
 
+    def _height(self, width: float) -> float:
+        return min(max(self.aspect * width, _LOWEST), _HIGHEST)
+
     def _lower(self, height: float) -> float:
         return (self.lower_height or _RATIO_HEIGHT * height) + 2 * _GAP
 
     def _place_columns(self) -> tuple[list[float], float]:
         """Return the left edge of each column's axes, and their width."""
-        height = min(max(self.aspect * (self.panel_width - 0.3), 1.15), 3.6)
+        height = self._height(self.panel_width - 0.3)
         before, after = [0.0] * self.columns, [_GAP] * self.columns
         for column in range(self.columns):
             own = [cell for cell in self.cells if cell.column == column]
