@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from time import monotonic
 from typing import Any, NamedTuple, Self
 
@@ -44,11 +44,18 @@ class _Source:
     stream: str  # Equal at one grid point.
     summary: Summary
     most: int
+    allowed_failures: float
+
+    def to_plain(self) -> dict[str, Any]:
+        return vars(self) | {"summary": vars(self.summary) | {"law": None}}
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> _Source:
-        summary = Summary(**plain["summary"])
-        return cls(_Sample(*plain["sample"]), plain["stream"], summary, plain["most"])
+        nested: dict[str, Any] = {
+            "sample": _Sample(*plain["sample"]),
+            "summary": Summary(**plain["summary"]),
+        }
+        return cls(**plain | nested)
 
 
 class Outliner:
@@ -82,8 +89,9 @@ class Outliner:
         for row, (outcome, most) in enumerate(zip(findings.outcomes, findings.most, strict=True)):
             cell, sample = outcome.cell, ledger.samples.get(outcome.sample)
             if sample and not cell.solve and cell.summary.kind != "distance":  # Those need code.
-                own, summary = _Sample(sample.key, sample.group), replace(cell.summary, law=None)
-                sources[row] = asdict(_Source(own, sample.source.stream, summary, most))
+                own, stream = _Sample(sample.key, sample.group), sample.source.stream
+                source = _Source(own, stream, cell.summary, most, cell.allowed_failures)
+                sources[row] = source.to_plain()
         theories = [each.cell.theory for each in findings.outcomes]
         theories += [curve.theory for curve, _ in findings.curves]
         records = analyse(replace(self._study, settle=None), findings)  # What it spent would age.
@@ -91,8 +99,13 @@ class Outliner:
         return {
             "records": records.to_plain(),
             "sources": sources,
-            "theories": [asdict(replace(t, setting=plain_values(t.setting))) for t in theories],
+            "theories": [*map(_plain_theory, theories)],
         }
+
+
+def _plain_theory(theory: Theory) -> dict[str, Any]:
+    fields = {name: getattr(theory, name) for name in Theory.__slots__}
+    return fields | {"setting": plain_values(theory.setting)}
 
 
 def keep_partial(records: RunRecords, store: Store) -> None:
@@ -181,12 +194,17 @@ def _faults(rows: list[tuple[Risk, _Source]], store: Store) -> list[Fault]:
     faults: dict[tuple[str, str], Fault] = {}
     counts: dict[tuple[str, str], dict[str, int]] = {}
     for row, source in rows:
-        for failure, (count, first) in store.failures(row.sample, row.replicates).items():
+        found = store.failures(row.sample, row.replicates)
+        total = sum(count for count, _ in found.values())
+        for failure, (count, first) in found.items():
             key = row.estimator, failure.signature
             failed = Failed(failure, count, first, "main", row.theta, row.tuning)
             replay = replay_options(row.point, row.estimator, row.loss, failed)
-            fault = Fault(row.estimator, failure.message, failure.traceback, 0, replay)
+            fault = Fault(
+                row.estimator, failure.message, failure.traceback, 0, replay, is_allowed=True
+            )
             own = counts.setdefault(key, {})  # An error that strikes all losses counts once.
             own[source.stream] = max(count, own.get(source.stream, 0))
             faults.setdefault(key, fault).count = sum(own.values())
+            faults[key].is_allowed &= total / row.replicates <= source.allowed_failures
     return list(faults.values())

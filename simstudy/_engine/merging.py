@@ -6,6 +6,7 @@ the stores' versions of each function are compared too.
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -19,6 +20,7 @@ from simstudy._engine.store.rows import EstimateRows, LossRows, Row, Rows
 from simstudy._engine.trust.comparing import TELLING, answers_agree, losses_differ, moved_roles
 from simstudy._engine.trust.versions import WRITTEN, described_input
 from simstudy._engine.work import Done, LossSample, Segment
+from simstudy._usercode.inputs import NO_FILE
 
 _EVERYTHING = ((0, 2**62),)
 _CAUSES = (
@@ -50,6 +52,7 @@ class Merger:
 
     def everything(self) -> Added:
         """The source may be growing. Its versions go last too, as they are written first."""
+        self._refuse_absent_inputs()
         self.versions()
         for key in LossRows(self._source).keys():  # noqa: SIM118
             self._losses(key, _EVERYTHING)
@@ -80,9 +83,9 @@ class Merger:
             for name in sorted(ours.inputs.keys() & theirs.inputs.keys() - written):
                 if ours.inputs[name] != theirs.inputs[name]:
                     raise self._refusal(
-                        f"its results rest on another state of {described_input(name)}. Give every "
-                        "part the same, or list it under `unwatched` if it cannot matter. Delete "
-                        "the results that are out of date"
+                        f"its results rest on another state of {described_input(name)}. If that "
+                        "cannot matter, list it under `unwatched` and run again. Otherwise leave "
+                        "out the store that is out of date, or merge into a new folder"
                     )
             ours.inputs = theirs.inputs | ours.inputs
             ours.is_suspect |= theirs.is_suspect
@@ -90,6 +93,19 @@ class Merger:
                 ours.signs = ""  # The next run then checks deeply.
             table.put(ours)
         table.add_links(self._source.versions.links())
+
+    def _refuse_absent_inputs(self) -> None:
+        """The target's own results would come to rest on a file that is not here."""
+        for theirs in self._source.versions.every() if self._has_chain else ():
+            ours = self._target.versions.named(theirs.key)
+            for name in sorted(theirs.inputs.keys() - ours.inputs.keys()) if ours else ():
+                kind, _, path = name.partition(":")
+                was_there = kind == "file" and theirs.inputs[name] != NO_FILE
+                if was_there and os.path.isabs(path) and not os.path.exists(path):
+                    raise self._refusal(
+                        f"its results rest on the file {path}, which is not here. Keep what a "
+                        "function reads beside the config, or at one path on every machine"
+                    )
 
     def answers(self) -> None:
         new: dict[str, Any] = {}
@@ -116,6 +132,7 @@ class Merger:
             shared = _shared(own, span)
             old, new = (row.part(shared.start, shared.stop).losses for row in (ours, theirs))
             differs = losses_differ(old, new, self._target, key)
+            differs &= np.isinf(np.minimum(table.worth(ours, shared), table.worth(theirs, shared)))
             if differs.any() and not self._is_excused(key):
                 at = int(differs.argmax())
                 where = self._source.place_of(key) or self._target.place_of(key)
@@ -184,12 +201,13 @@ def _fill(
 ) -> tuple[int, int]:
     """Insert what the table lacks of a row, and return how much was new and how much recovered.
 
-    A success replaces a failure, which may have been one machine's lack of time or memory.
+    A success replaces a failure, which may have been one machine's lack of time or memory, and a
+    time-out replaces one under a shorter limit.
     """
     is_wanted, recovered = np.ones(len(span), bool), 0
     for ours, own in held:
         shared = _shared(own, span)
-        has_recovered = table.failed(ours, shared) & ~table.failed(theirs, shared)
+        has_recovered = table.worth(ours, shared) < table.worth(theirs, shared)
         is_wanted[shared.start - span.start : shared.stop - span.start] = has_recovered
         if has_recovered.any():
             recovered += int(has_recovered.sum())

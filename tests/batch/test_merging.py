@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import simstudy
 from simstudy import StudyError
 from simstudy._cli.main import main
-from simstudy._core.findings import Failure
+from simstudy._core.findings import TIMEOUT, Failure
 from simstudy._engine.merging import Merger
 from simstudy._engine.store.replicates import open_store
 from simstudy._engine.work import Done, Pace, Segment
@@ -106,11 +106,13 @@ def test_any_overlaps_merge_to_the_union_in_which_a_success_wins(holdings):
         assert target.failures("key", 12) == ({OOPS: (len(failed), failed[0])} if failed else {})
 
 
-def test_a_part_that_retried_its_failures_replaces_them(study, monkeypatch):
+@pytest.mark.parametrize("loss", ["squared_error", "measures.failure_rate"])
+def test_a_part_that_retried_its_failures_replaces_them(study, monkeypatch, loss):
+    study.edit("study.yaml", "squared_error", loss)
     unwatch(study)
     monkeypatch.setenv("BROKEN", "yes")
     study.run(part="1/2"), study.run(part="2/2")
-    failed = study.run().risks["failures"].sum()
+    failed = study.run().records.faults[0].count
     monkeypatch.delenv("BROKEN")
     study.run(part="1/2", retry_failed=True), study.run(part="2/2", retry_failed=True)
     assert simstudy.merge(study.out).failures_replaced == failed > 0
@@ -150,6 +152,35 @@ def test_a_variable_that_cannot_matter_may_differ_once_it_is_unwatched(study, mo
     unwatch(study)
     assert [study.run(part=(number, 2)).losses_computed for number in (1, 2)] == [0, 0]
     assert study.run().records.manifest["losses_computed"] == 0
+
+
+def test_results_that_rest_on_a_file_that_is_not_here_do_not_void_ours(study, tmp_path_factory):
+    study.define("""
+        def from_home(data):
+            return data.mean() + len(open(os.environ["PLACE"] + "/shift").read())
+    """)
+    study.edit("study.yaml", "mine.py:reading", "mine.py:from_home")
+    study.edit("study.yaml", "grid:", "unwatched: PLACE\ngrid:")
+    with pytest.MonkeyPatch.context() as patch:
+        for out in ("theirs", "out"):
+            (file := tmp_path_factory.mktemp(out) / "shift").write_text("")
+            patch.setenv("PLACE", str(file.parent))
+            study.run(out)
+            if out == "theirs":
+                file.unlink()
+        with pytest.raises(StudyError, match="shift, which is not here"):
+            simstudy.merge(study.out, study.folder / "theirs")
+        assert study.run().records.manifest["losses_computed"] == 0
+
+
+def test_a_time_out_gives_way_to_one_under_a_longer_limit():
+    with open_store(None) as target:
+        for limit in (1, 5, 2):
+            failures = {Failure(f"{TIMEOUT} {limit}", "too slow"): [0]}
+            with open_store(None) as source, target.transaction():
+                source.add(Done(0, [Segment("key", 0, np.full(1, np.nan), Pace(0, 0), failures)]))
+                Merger(source, target).everything()
+        assert [failure.timeout for failure in target.failures("key", 1)] == [5]
 
 
 def test_rounding_and_excused_functions_may_differ(study, monkeypatch):

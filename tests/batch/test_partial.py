@@ -99,6 +99,13 @@ def test_a_reader_without_the_code_finds_the_numbers_that_the_run_itself_would(p
     pd.testing.assert_frame_equal(read.failures[faults], ended.failures[faults])
 
 
+@pytest.mark.parametrize(("share", "has_failed"), [(0.5, False), (0.01, True)])
+def test_a_reader_knows_which_failures_are_allowed(project, share, has_failed):
+    configure(project, {"estimators": {"fussy": "mine.py:fussy"}, "failures": share})
+    partial = interrupted(project, 300)
+    assert (len(partial.failures), partial.records.has_failed) == (1, has_failed)
+
+
 def test_only_a_run_that_has_made_its_checks_gives_a_verdict(project):
     configure(project, {"replicates": 10**5, "grid": {"n": [4, 16, 64, 256]}})
     rates = interrupted(project, 6000).rates

@@ -21,6 +21,7 @@ _TASKS_PER_WORKER = 64  # In one round, after which the costs are measured anew.
 _ROUND_LOSSES = 2**23  # Bounds what can pile up if the store is slower than the workers.
 _LAP_SECONDS = 1.0  # The least that a lap gives each worker to do, as they all meet at its end.
 _LAP_REPLICATES = 8  # The same, in replicates of the dearest kind.
+_LAP_SECONDS_A_JOB = 0.1  # Each job is set up and stored anew in each lap.
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,7 @@ class Scheduler:
         """Return the jobs up to a level that doubles, so that an early look shows every point."""
         dearest_first = sorted(jobs, key=lambda pair: -pair[1])
         least = workers * max([_LAP_SECONDS, *(_LAP_REPLICATES * cost for _, cost in jobs)])
+        least = max(least, _LAP_SECONDS_A_JOB * len(jobs))
         was_in_lap, self._is_in_lap = self._is_in_lap, False
         if _seconds(jobs) <= 2 * least:
             return dearest_first

@@ -50,7 +50,8 @@ class Rows(Generic[Row]):
         """Insert so much of a row."""
         raise NotImplementedError
 
-    def failed(self, row: Row, span: range) -> NDArray[np.bool_]:
+    def worth(self, row: Row, span: range) -> NDArray[np.float64]:
+        """Return infinity for each success, a time-out's limit, and 0 for any other failure."""
         raise NotImplementedError
 
 
@@ -82,8 +83,11 @@ class LossRows(Rows[Segment]):
         super().delete(key, span)
         self._db.execute("DELETE FROM failures WHERE sample = ? AND start = ?", (key, span.start))
 
-    def failed(self, row: Segment, span: range) -> NDArray[np.bool_]:
-        return np.isnan(row.losses[span.start - row.start : span.stop - row.start])
+    def worth(self, row: Segment, span: range) -> NDArray[np.float64]:
+        worth = np.full(len(span), np.inf)
+        for failure, replicates in row.part(span.start, span.stop).failures.items():
+            worth[np.array(replicates) - span.start] = failure.timeout or 0
+        return worth
 
 
 class EstimateRows(Rows[EstimateSegment]):
@@ -98,8 +102,11 @@ class EstimateRows(Rows[EstimateSegment]):
         part = row.estimates.part(span.start, span.stop)
         self.store.estimates.add(EstimateSegment(row.key, part, row.seconds))
 
-    def failed(self, row: EstimateSegment, span: range) -> NDArray[np.bool_]:
+    def worth(self, row: EstimateSegment, span: range) -> NDArray[np.float64]:
         kept = row.estimates
-        is_failure = np.array([layout.kind == "failed" for layout in kept.layouts])
+        worth = [
+            Failure(*layout.detail).timeout or 0 if layout.kind == "failed" else np.inf
+            for layout in kept.layouts
+        ]
         kinds = kept.kinds[span.start - kept.start : span.stop - kept.start]
-        return np.asarray(is_failure[kinds].any(axis=1))
+        return np.asarray(np.array(worth, float)[kinds].min(axis=1))
