@@ -1,27 +1,27 @@
 """Monte Carlo simulation studies that test a rate of convergence against its theory."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
 
-from simstudy._core.declare import (
-    Between,
-    NotApplicable,
-    Sampler,
-    batched,
-    data_size,
-    exact_risk,
-    shortcut,
-    worst_over,
-)
-from simstudy._core.errors import StudyError
-from simstudy._core.library import PUBLIC
-
+TYPE_CHECKING = False  # Importing `typing` would take as long as starting Python.
 if TYPE_CHECKING:
+    from typing import Any
+
     from simstudy._api.entry import load, merge, run
     from simstudy._api.frames.performance import performance
     from simstudy._api.frames.plots import agreement_plot, nested_loop_plot, zip_plot
     from simstudy._api.frames.rates import fit_rates
     from simstudy._api.result import Result
+    from simstudy._core.declare import (
+        Between,
+        NotApplicable,
+        Sampler,
+        batched,
+        data_size,
+        exact_risk,
+        shortcut,
+        worst_over,
+    )
+    from simstudy._core.errors import StudyError
 
 __version__ = "0.1.0"
 __all__ = [
@@ -46,6 +46,9 @@ __all__ = [
 ]
 
 _HOMES = {
+    **dict.fromkeys(("Between", "NotApplicable", "Sampler", "batched"), "_core.declare"),
+    **dict.fromkeys(("data_size", "exact_risk", "shortcut", "worst_over"), "_core.declare"),
+    "StudyError": "_core.errors",
     "Result": "_api.result",
     "agreement_plot": "_api.frames.plots",
     "fit_rates": "_api.frames.rates",
@@ -58,14 +61,15 @@ _HOMES = {
 }
 
 
-def __getattr__(name: str) -> Any:
-    """Import the API on first use: workers and `simstudy --help` do without it."""
-    if name in PUBLIC:
+def __getattr__(name: str) -> "Any":
+    """Import each name on first use: workers and the command line do without most."""
+    if name in _HOMES:
+        globals()[name] = getattr(import_module(f"simstudy.{_HOMES[name]}"), name)
+        return globals()[name]
+    if name in import_module("simstudy._core.library").PUBLIC:
         return import_module(f"simstudy.{name}")
-    if name not in _HOMES:
-        raise AttributeError(f"module 'simstudy' has no attribute {name!r}")
-    return getattr(import_module(f"simstudy.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'simstudy' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__, *PUBLIC})
+    return sorted({*globals(), *__all__, *import_module("simstudy._core.library").PUBLIC})

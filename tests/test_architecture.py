@@ -92,10 +92,14 @@ def test_an_import_inside_a_function_is_seen():
 @pytest.mark.parametrize(
     ("modules", "unwanted"),
     [
-        (["_cli.main", "_cli.commands.run"], {"numpy", "joblib"}),
-        (["_engine.dispatch.pools", *FAMILIES], {"pandas", "matplotlib", "scipy.stats", "numba"}),
+        (["_cli.main"], {"argparse", "dataclasses", "simstudy._core.errors"}),
+        (["_cli.parser", "_cli.commands.run"], {"numpy", "joblib"}),
+        (
+            ["_engine.dispatch.pools", *FAMILIES],
+            {"pandas", "matplotlib", "scipy.stats", "numba", "rpy2"},
+        ),
     ],
-    ids=["the command line", "a worker"],
+    ids=["before the restart", "the command line", "a worker"],
 )
 def test_start_up_imports_nothing_heavy(modules, unwanted):
     code = (

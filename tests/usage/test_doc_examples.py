@@ -18,6 +18,7 @@ import pytest
 import yaml
 
 from simstudy._cli import main as command_line
+from simstudy._cli.parser import new_parser
 from simstudy.config import open_study
 from simstudy.config.schema import schema_text
 from tests.r.support import HAS_R
@@ -68,7 +69,7 @@ def run_command(line):
     expected = re.search(r"# exits with (\d+)", line)
     try:
         if ONLY_PARSED & {word.partition("=")[0] for word in words}:
-            command_line._parser().parse_args(words)
+            new_parser().parse_args(words)
             return
         with open(output, "w", encoding="utf-8") as file, redirect_stdout(file):
             status = command_line.main(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import pickle
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import cached_property
 from math import inf
 from time import perf_counter
 
@@ -99,15 +100,16 @@ class Guard:
 
     def _warm_up(self) -> None:
         """With one job, the process for the checks loads the user's libraries meanwhile."""
-        if isinstance(self._pool, ThisProcess) and self._users and self._can_travel:
-            self.new_process.submit(_load, pickle.dumps(self._users))
+        if isinstance(self._pool, ThisProcess) and self._users and self._pickled_users:
+            self.new_process.submit(_load, self._pickled_users)
 
-    @property
-    def _can_travel(self) -> bool:
+    @cached_property
+    def _pickled_users(self) -> bytes:
+        """It is empty if a function cannot be sent to another process."""
         try:
-            return bool(pickle.dumps(self._users))
+            return pickle.dumps(self._users)
         except Exception:
-            return False
+            return b""
 
     def _is_unstable(self, function: Function) -> bool:
         with suppress(Exception):
@@ -119,7 +121,7 @@ class Guard:
     def _recheck(self, fits: list[StoredFit], questions: list[Evaluation], pool: Pool) -> Rechecked:
         """What cannot run in another process is checked in this one."""
         found = Rechecked(could_not_run=True)
-        if not isinstance(pool, NewProcess) or self._can_travel:
+        if not isinstance(pool, NewProcess) or self._pickled_users:
             found = recheck(fits, questions, self.ledger, pool, self.notice)
         if found.could_not_run and isinstance(self._pool, ThisProcess) and pool is not self._here:
             self._here.close()  # It forgets the thetas that it has built.
