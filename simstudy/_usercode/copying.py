@@ -34,16 +34,17 @@ class NotPlain(Exception):
 
 def plain_copy(value: Any, thaw: bool = False) -> Any:
     """Return a copy that cannot be told from the value, or raise `NotPlain`."""
+    # An array's `__copy__` keeps its layout, as `copy("K")` does, and has no argument to parse.
     kind = type(value)
     if kind is np.ndarray and not value.dtype.hasobject:
-        return value.copy("K") if thaw or value.flags.writeable else value
+        return value.__copy__() if thaw or value.flags.writeable else value
     if kind in ATOMS:
         return value
     if kind is tuple or kind is dict:  # The usual (x, y), with no views, costs least this way.
         items = []
         for item in value if kind is tuple else value.values():
             if type(item) is np.ndarray and item.base is None and not item.dtype.hasobject:
-                items.append(item.copy("K") if thaw or item.flags.writeable else item)
+                items.append(item.__copy__() if thaw or item.flags.writeable else item)
             elif type(item) in ATOMS:
                 items.append(item)
             else:

@@ -103,3 +103,14 @@ def test_held_replicates_and_no_others_are_left_out(missing, held):
     free = scheduler._free(Sample, [(run[0], run[-1] + 1) for run in runs if len(run)])
     expected = missing.difference(*(range(a, a + n) for a, n in held))
     assert sorted(i for gap in free for i in range(*gap)) == sorted(expected)
+
+
+def test_a_budget_ends_a_run_that_hangs(project, monkeypatch):
+    monkeypatch.setattr(whereabouts, "LEAST_PATIENCE", 0.3)
+    monkeypatch.setattr(whereabouts, "_TIMES_THE_USUAL", 0)
+    with_hangs(project, "time.sleep(1000)", 7)
+    before = set(psutil.Process().children())
+    assert project.run(jobs=2, budget=3).records.partial
+    assert not [
+        p for p in set(psutil.Process().children()) - before if "tracker" not in str(p.cmdline())
+    ]

@@ -74,3 +74,10 @@ def test_a_workers_last_words_are_shown():
 
     result = run_dict(estimators={"dying": dying}, jobs=2, grid={"n": [4]}, replicates=1)
     assert "out of workspace" in repr(result)
+
+
+def test_a_debugger_is_seen_with_one_job(project):
+    project.edit("mine.py", "return data.mean()", "breakpoint()\n    return data.mean()")
+    options = "--jobs", "1", "--set", "n=16", "--set", "replicates=1"
+    output, _ = project.start(*options, stdin=subprocess.PIPE).communicate("p data.size * 3\nc\n")
+    assert "(Pdb) 48" in output

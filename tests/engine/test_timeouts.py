@@ -238,3 +238,24 @@ def test_a_function_that_cannot_travel_cannot_be_limited():
 def test_a_senseless_value_is_refused(project, change):
     with pytest.raises(simstudy.StudyError, match=next(iter(change))):
         project.run(set=change)
+
+
+@pytest.mark.checked
+def test_a_block_that_was_too_slow_once_is_no_alarm(project, monkeypatch):
+    """Its rows were drawn one by one, and the check draws them as a block."""
+    project.define("""
+        import os, simstudy, time
+
+        @simstudy.batched
+        def blocks(data, rng):
+            time.sleep(float(os.environ["NAP"]) * (len(data) > 1))
+            return data.mean(axis=1) + rng.random(len(data))
+    """)
+    project.edit("study.yaml", "mine.py:mean", "mine.py:blocks")
+    project.edit("study.yaml", "rate: 1/n", f"unwatched: NAP\ntimeout: {LIMIT}")
+    monkeypatch.setenv("NAP", "1000")
+    first = project.run(set={"n": 16, "replicates": 20})
+    monkeypatch.setenv("NAP", "0")
+    again = project.run(set={"n": 16, "replicates": 20})
+    assert first.as_expected
+    assert (again.as_expected, again.records.manifest["losses_computed"]) == (True, 0)

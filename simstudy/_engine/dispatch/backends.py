@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import warnings
+from collections.abc import Generator
 from contextlib import ExitStack
 from typing import Any
 
@@ -73,13 +75,19 @@ class JoblibBackend(Pool):
             for number, task in enumerate(tasks[: self._at_once])
         )
         dead: list[Task] = []
-        for number, result in self._parallel(calls):
-            if isinstance(result, Death):
-                self.log.write(result.printed)
-                dead.append(tasks[number])
-            else:
-                done = remote.held_to_our_files(result, self._order.context)
-                self._deliver(Job(tasks[number], receive), done)
+        results = self._parallel(calls)
+        try:
+            for number, result in results:
+                if isinstance(result, Death):
+                    self.log.write(result.printed)
+                    dead.append(tasks[number])
+                else:
+                    done = remote.held_to_our_files(result, self._order.context)
+                    self._deliver(Job(tasks[number], receive), done)
+        finally:
+            if isinstance(results, Generator):
+                with warnings.catch_warnings(action="ignore"):  # Of tasks that an early end leaves.
+                    results.close()
         if dead:
             raise WorkerDied(dead)
 

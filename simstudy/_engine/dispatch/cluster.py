@@ -6,6 +6,7 @@ joblib's back end for dask is not used, as it never reports a task that fails wi
 from __future__ import annotations
 
 import itertools
+import logging
 import sys
 import threading
 import warnings
@@ -76,6 +77,8 @@ class Cluster(Workers):
     def _fetch(self, own: Future[Done | Death], theirs: Any) -> None:
         try:
             with self._in_touch():
+                if theirs.cancelled() or self._closed.is_set():
+                    raise CancelledError
                 is_killed = isinstance(theirs.exception(), distributed.KilledWorker)
                 own.set_result(Death() if is_killed else theirs.result())
         except StudyError as error:
@@ -117,7 +120,14 @@ class Cluster(Workers):
             if self._client.status == "running":
                 self._client.unregister_worker_plugin(self._order.name)
         if self._is_ours:
+            # Closing a client that is looking for its scheduler logs a traceback.
+            (logger := logging.getLogger("distributed.client")).addFilter(_hidden)
             self._client.close()
+            logger.removeFilter(_hidden)
+
+
+def _hidden(record: logging.LogRecord) -> bool:
+    return False
 
 
 class _Visit(distributed.WorkerPlugin):

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 WORKER_BYTES = 150 * 2**20
+_FILES_PER_WORKER = 16  # Pipes, its beacon and its output.
 BYTES_PER_NUMBER = 24  # The data, a copy for the estimator, and an estimate as large.
 
 _OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
@@ -43,6 +45,18 @@ def default_workers(bytes_per_replicate: float) -> int:
 
     free = min(total_memory(), psutil.virtual_memory().available)
     return max(1, min(joblib.cpu_count(), int(free / (WORKER_BYTES + bytes_per_replicate))))
+
+
+def allow_files_for(workers: int) -> None:
+    """The usual limit of 1,024 open files would not serve the workers of a large node."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < (wanted := _FILES_PER_WORKER * (workers + 10)):
+            with suppress(ValueError, OSError):
+                limit = min(wanted, hard) if hard >= 0 else wanted
+                resource.setrlimit(resource.RLIMIT_NOFILE, (limit, hard))
 
 
 def show_bytes(count: float) -> str:

@@ -17,10 +17,10 @@ from typing import Any
 from simstudy._core.errors import StudyError
 from simstudy._core.study import Study
 from simstudy._engine.dispatch.log import PrintLog
-from simstudy._engine.dispatch.machine import default_workers
+from simstudy._engine.dispatch.machine import allow_files_for, default_workers
 from simstudy._engine.dispatch.process import Death, WorkerProcess
 from simstudy._engine.dispatch.whereabouts import Lookout, Patience, Position, Stay
-from simstudy._engine.execute.beacon import BEACON, NOWHERE
+from simstudy._engine.execute.beacon import BEACON, NO_ITEM
 from simstudy._engine.execute.printing import PRINTED, keep_short
 from simstudy._engine.execute.timeouts import CallId, Stack
 from simstudy._engine.execute.worker import forget, run_task
@@ -145,9 +145,11 @@ class ThisProcess(Pool):
         with keeping_global_generators():
             for number, task in enumerate(tasks):
                 with self._lock:
-                    BEACON.begin(NOWHERE)
+                    BEACON.begin(NO_ITEM)
                     self._jobs = [job := Job(task, receive)]
                 done = run_task(number, task, self.context)
+                with self._lock:
+                    self._jobs = []
                 self._deliver(job, done)
 
     def _look(self) -> None:
@@ -165,7 +167,6 @@ class ThisProcess(Pool):
         return super()._last_places()
 
     def close(self) -> None:
-        self._jobs = []
         forget()
 
 
@@ -268,6 +269,7 @@ class LocalWorkers(Workers):
 
     def workers(self, bytes_per_replicate: float) -> int:
         self._count = self._asked or default_workers(bytes_per_replicate)
+        allow_files_for(self._count)
         return self._count
 
     def _capacity(self) -> float:

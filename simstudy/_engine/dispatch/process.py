@@ -67,7 +67,7 @@ class WorkerProcess:
         (self._folder / "beacon").write_bytes(bytes(beacon.SIZE))
         with open(self._folder / "beacon", "r+b") as file:
             self._slots = beacon.slots_in(file)
-        self._slots[beacon.ITEM] = beacon.NOWHERE
+        self._slots[beacon.ITEM] = beacon.NO_ITEM
         self._printed = open(self._folder / "printed", "a+b", buffering=0)  # noqa: SIM115
         self._lookout, self._lock = Lookout(self._slots), threading.RLock()
         self._executor: Any = None
@@ -148,7 +148,7 @@ class WorkerProcess:
             if self._executor:
                 self._executor.shutdown(kill_workers=True)
             self._executor, slots = None, self._slots
-            slots[beacon.ITEM], slots[beacon.DEADLINE], slots[beacon.PID] = beacon.NOWHERE, 0, 0
+            slots[beacon.ITEM], slots[beacon.DEADLINE], slots[beacon.PID] = beacon.NO_ITEM, 0, 0
             text = "" if self._printed.closed else take_from(self._printed)
             return text and f"--- A worker that {how}\n{text.rstrip()}\n"
 

@@ -24,23 +24,23 @@ class Position:
 
 
 class Lookout:
-    """Times a worker's stay at one mark, as exactly as it is asked often."""
+    """Times a worker's stay in one place, as exactly as it is asked often."""
 
     def __init__(self, slots: memoryview) -> None:
-        self._slots, self._seen = slots, ((0, 0), 0)
+        self._slots, self._seen = slots, ([0], 0)
 
     def position(self) -> Position | None:
         slots, now = self._slots.tolist(), monotonic_ns()
-        if self._seen[0] != (here := (slots[beacon.TURN], slots[beacon.MARK])):
+        if self._seen[0] != (here := slots[: beacon.TURN + 1]):
             self._seen = here, now
-        if slots[beacon.ITEM] == beacon.NOWHERE:
+        if slots[beacon.ITEM] == beacon.NO_ITEM:
             return None
-        fit, index = divmod(slots[beacon.MARK], beacon.PER_FIT)
+        fit, index = slots[beacon.FIT], slots[beacon.INDEX]
         since = self._seen[1]
         return Position(
             slots[beacon.ITEM],
-            fit - 1 if fit > 0 else None,
-            range(index, index + slots[beacon.ROWS]) if fit >= 0 else range(0),
+            None if fit == beacon.NO_FIT else fit,
+            range(index, index + slots[beacon.ROWS]),
             (now - since) / 1e9,
             (since - slots[beacon.ITEM_BEGAN]) / 1e9,
             bool(slots[beacon.DEADLINE]),

@@ -6,17 +6,11 @@ import mmap
 from time import monotonic_ns
 from typing import BinaryIO
 
-# MARK is the replicate's index, plus its fit's `mark_of`. It comes first, as the row loop sets it.
-MARK, ROWS, TURN, ITEM, ITEM_BEGAN, DEADLINE, CALL, CALL_START, CALL_ROWS, PID = range(10)
+# The places of the numbers. A fit is counted in the order of its piece, and an item in its task.
+INDEX, ROWS, FIT, TURN, ITEM, ITEM_BEGAN, DEADLINE, CALL, CALL_START, CALL_ROWS, PID = range(11)
 SIZE = 8 * (PID + 1)
 
-NOWHERE = -1  # The item between tasks, and the mark outside any replicate.
-PER_FIT = 2**34  # More than any index.
-
-
-def mark_of(fit: int) -> int:
-    """Fits are counted from 0 in the order of their piece. The data have no mark of their own."""
-    return (fit + 1) * PER_FIT
+NO_FIT = NO_ITEM = -1  # While the data are drawn, and between tasks.
 
 
 def slots_in(file: BinaryIO) -> memoryview:
@@ -26,15 +20,15 @@ def slots_in(file: BinaryIO) -> memoryview:
 class _Beacon:
     def __init__(self) -> None:
         self.slots = memoryview(bytearray(SIZE)).cast("q")
-        self.begin(NOWHERE)
+        self.begin(NO_ITEM)
 
     def begin(self, item: int) -> None:
+        self.show(range(0))
         self.slots[ITEM], self.slots[ITEM_BEGAN] = item, monotonic_ns()
-        self.show(NOWHERE)
 
-    def show(self, mark: int, rows: int = 1) -> None:
+    def show(self, replicates: range, fit: int = NO_FIT) -> None:
         slots = self.slots
-        slots[MARK], slots[ROWS] = mark, rows
+        slots[INDEX], slots[ROWS], slots[FIT] = replicates.start, len(replicates), fit
         slots[TURN] += 1
 
 

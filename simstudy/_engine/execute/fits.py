@@ -13,7 +13,7 @@ import numpy as np
 from simstudy._core.fields import NotKept
 from simstudy._core.findings import Failure
 from simstudy._engine.execute.batches import checked, row
-from simstudy._engine.execute.beacon import BEACON, MARK, mark_of
+from simstudy._engine.execute.beacon import BEACON, INDEX
 from simstudy._engine.execute.curves import along_curve
 from simstudy._engine.execute.failures import FAILURES, Blame
 from simstudy._engine.execute.scoring import Scorer
@@ -48,7 +48,7 @@ class Fit(Stage):
         first = samples[0]
         super().__init__(first.estimator, chain, "estimator")
         self.sample = max(samples, key=lambda sample: sample.keep)
-        self.mark = mark_of(number)
+        self.number = number
         self.limit(max(sample.source.timeout for sample in samples), first.fit)
         self.length = self.call.curve_length
         self.scorers = [Scorer(each, chain, len(samples) > 1) for each in samples if scores]
@@ -212,7 +212,7 @@ class Tally:
         is_due: Callable[[Scorer, Layout], bool],
     ) -> None:
         start = self.span.start
-        BEACON.show(self.fit.mark + start)
+        BEACON.show(self.span[:1], self.fit.number)
         for scorer in self.fit.scorers:
             scorer.seeker(self.span)
             for layout, rows, numbers in kept.groups(scorer.position):
@@ -226,7 +226,7 @@ class Tally:
                 else:
                     exactly = None if scorer.reads_fields else self.fit.find_class
                     for index, own in zip((start + rows).tolist(), numbers, strict=True):
-                        BEACON.slots[MARK] = self.fit.mark + index
+                        BEACON.slots[INDEX] = index
                         replicate = Replicate(index, theta_at(index), None, None)
                         self.score(scorer, replicate, restore(layout, own, exactly))
 

@@ -20,6 +20,7 @@ class _Printed:
     def __init__(self) -> None:
         self.file: IO[bytes] | None = None
         self._redirection = ExitStack()
+        self._is_hooked = False
         self._quoted = 0  # How far a failure has shown the file.
 
     @contextmanager
@@ -27,6 +28,9 @@ class _Printed:
         if self.file:
             yield
             return
+        if not self._is_hooked:
+            self._is_hooked = True
+            sys.addaudithook(self._on_event)
         with tempfile.TemporaryFile("a+b", buffering=0) as file, self._redirection:
             self.catch_in(file)
             yield
@@ -41,15 +45,11 @@ class _Printed:
             os.dup2(file.fileno(), descriptor)
         undo.enter_context(redirect_stdout(_stream(1)))
         undo.enter_context(redirect_stderr(_stream(2)))
-        undo.callback(setattr, sys, "breakpointhook", debug := sys.breakpointhook)
         undo.callback(_flush)
 
-        def debug_in_sight(*leading: Any, **named: Any) -> Any:
-            undo.close()
-            return debug(*leading, **named)
-
-        if sys.stdin and sys.stdin.isatty():
-            sys.breakpointhook = debug_in_sight
+    def _on_event(self, event: str, arguments: Any) -> None:
+        if event == "pdb.Pdb":  # A debugger's prompt must be seen.
+            self._redirection.close()
 
     def take(self) -> str:
         _flush()

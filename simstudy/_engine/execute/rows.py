@@ -11,7 +11,7 @@ from typing import Any
 
 from simstudy._core.findings import Failure
 from simstudy._engine.execute.batches import row
-from simstudy._engine.execute.beacon import BEACON, MARK
+from simstudy._engine.execute.beacon import BEACON, FIT, INDEX, NO_FIT
 from simstudy._engine.execute.failures import FAILURES
 from simstudy._engine.execute.fits import Tally
 from simstudy._engine.execute.scoring import Scorer, as_number
@@ -48,7 +48,7 @@ class RowLoop:
 
     def run(self, jobs: list[RowJob]) -> None:
         span, data_sets = self._span, self._chain.data_sets
-        BEACON.show(span.start, len(span))
+        BEACON.show(span)
         try:
             rows = self._block.rows if self._block else data_sets.rows(span)
         except FAILURES as error:
@@ -69,28 +69,29 @@ class RowLoop:
 
     def _rows_in_turn(self, jobs: list[RowJob]) -> None:
         """The last few take the long way, on which they are timed."""
-        BEACON.show(self._span.start)
+        BEACON.show(self._span[:1])
         span, timed = self._span, self._span[-_TIMED_ROWS:]
-        usual = [(job, *self._usual_case(job)) for job in jobs]
+        shared = [(job, job.tally, job.tally.flat.append, job.tally.fit.number) for job in jobs]
+        usual = [(*each, *self._usual_case(each[0])) for each in shared]
         self._loop(span[: -len(timed)], usual, self._any_case)
-        unusual = [(job, *[None] * 4) for job in jobs]
+        unusual = [(*each, None, None, None, None) for each in shared]
         self._loop(timed, unusual, partial(self._timed_case, len(span) / len(timed)))
 
     def _loop(
-        self, indexes: range, cases: list[Any], long_way: Callable[[RowJob, Replicate], Any]
+        self, indexes: range, plans: list[Any], long_way: Callable[[RowJob, Replicate], Any]
     ) -> None:
         start, rows, beacon = self._span.start, self._rows, BEACON.slots
-        plans = [(c[0].tally, c[0].tally.flat.append, c[0].tally.fit.mark, *c) for c in cases]
         for index in indexes:
-            beacon[MARK] = index
+            beacon[FIT] = NO_FIT
+            beacon[INDEX] = index
             try:
                 theta, data = rows(index)
             except FAILURES as error:
-                self._fail([job for job, *_ in cases], range(index, index + 1), error)
+                self._fail([job for job, *_ in plans], range(index, index + 1), error)
                 continue
             replicate = None
-            for tally, keep, mark, job, estimator, seek, for_numbers, for_vectors in plans:
-                beacon[MARK] = mark + index
+            for job, tally, keep, number, estimator, seek, for_numbers, for_vectors in plans:
+                beacon[FIT] = number
                 try:
                     own = plain_copy(data) if estimator else _NO_COPY
                 except NotPlain:

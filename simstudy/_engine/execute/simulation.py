@@ -18,7 +18,7 @@ from simstudy._core.errors import StudyError
 from simstudy._core.fields import NotKept
 from simstudy._core.findings import Failure
 from simstudy._engine.execute.batches import as_losses, row
-from simstudy._engine.execute.beacon import BEACON, NOWHERE
+from simstudy._engine.execute.beacon import BEACON
 from simstudy._engine.execute.callers import Caller
 from simstudy._engine.execute.data import Batch, DataSets
 from simstudy._engine.execute.failures import FAILURES, Blame, Raised, refusing
@@ -109,7 +109,7 @@ class Simulation:
         while True:
             stored = {f: kept[f.sample.fit] for f in self.fits if kept and f.sample.fit in kept}
             stored = {fit: estimates for fit, estimates in stored.items() if fit.can_rescore}
-            BEACON.show(NOWHERE)
+            BEACON.show(range(0))
             span = self._span(start, stop, rows, [fit for fit in self.fits if fit not in stored])
             data_sets.in_use.arm()
             with suppress(NotKept):
@@ -162,7 +162,7 @@ class Simulation:
     def _block(self, span: range) -> DataBlock | None:
         if self._latest[0] != span:
             self._latest = span, None, {}  # Frees the last block before the next is drawn.
-            BEACON.show(span.start, len(span))
+            BEACON.show(span)
             # If some data sets fail or differ in shape, they are drawn one by one.
             with suppress(*FAILURES):
                 if self._shortcut or not self._singly:
@@ -178,7 +178,7 @@ class Simulation:
             return RowJob(tally)
         if fit not in done:
             began = perf_counter() - self._chain.step_seconds
-            BEACON.show(fit.mark + block.span.start, len(block.span))
+            BEACON.show(block.span, fit.number)
             done[fit] = self._fitted(fit, block)
             fit.seconds += perf_counter() - self._chain.step_seconds - began
         fitted = done[fit]

@@ -56,9 +56,10 @@ class Stream:
     def seeker(self, span: range) -> Seek:
         """Return a function that moves the generator to the start of a replicate of `span`."""
         states, memory, first = self._states_of(span), self._memory, span.start
+        whole = slice(None)  # Making it is a quarter of a seek.
 
         def seek(index: int) -> None:
-            memory[:] = states[index - first]
+            memory[whole] = states[index - first]
 
         return seek
 

@@ -17,7 +17,7 @@ from threadpoolctl import ThreadpoolController
 
 from simstudy._core.errors import StudyError
 from simstudy._core.findings import Failure
-from simstudy._engine.execute.beacon import BEACON, NOWHERE
+from simstudy._engine.execute.beacon import BEACON, NO_ITEM
 from simstudy._engine.execute.callers import forget_thetas
 from simstudy._engine.execute.evaluations import answer
 from simstudy._engine.execute.failures import NOT_FINITE
@@ -83,7 +83,7 @@ def run_task(number: int, task: Task, context: RunContext | None = None) -> Done
                     break
         except StudyError as error:
             done.refusal = error
-        BEACON.begin(NOWHERE)
+        BEACON.begin(NO_ITEM)
         done.met_timeout = CLOCK.timeouts > timeouts
         travelled = {f"file:{path}" for path in travelled_files.values()}
         done.readings = [
