@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 import base64
+import re
 import struct
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from simstudy._core.records import RunRecords
 from simstudy._report.drawings import Drawing
-from simstudy._report.layout import as_bytes
-from simstudy._report.main_figure import draw_main
 from simstudy._report.tables import grouped
 
 _LARGEST_FILE = 4_000_000  # Bytes.
-_ON_A_PHONE, _WIDEST_ON_A_PHONE, _NARROWEST_PANEL = 4.0, 4.3, 1.4  # Inches.
 _KINDS = {
     "pdf": ("PDF", "application/pdf"),
     "svg": ("SVG", "image/svg+xml"),
@@ -57,26 +54,15 @@ def by_table(files: Mapping[str, str]) -> dict[str, list[Download]]:
     return grouped((name.rpartition(".")[0], download(name, text)) for name, text in files.items())
 
 
-def picture(drawing: Drawing, results: RunRecords) -> Picture:
+def picture(drawing: Drawing) -> Picture:
     kinds = [kind for kind in _KINDS if kind in drawing.files]
     files = {kind: download(f"{drawing.name}.{kind}", drawing.files[kind]) for kind in kinds}
     image = files.pop("svg" if "svg" in files and files["svg"].address else "png")
-    whole = Picture(drawing, image, list(files.values()), *_inches(drawing.files["png"]))
-    if drawing.name == "rates" and whole.width > _WIDEST_ON_A_PHONE:
-        whole.on_phones = _narrow(drawing, results)
-    return whole
-
-
-def _narrow(drawing: Drawing, results: RunRecords) -> Picture | None:
-    """Draw the main figure for a phone, unless that would squeeze its panels and not stack them."""
-    figure = draw_main(results, results.figure | {"width": _ON_A_PHONE})
-    share = max((axes.get_position().width for axes in figure.axes), default=0)
-    if share * _ON_A_PHONE < _NARROWEST_PANEL:
-        return None
-    image = download("rates.svg", as_bytes(figure, "svg"))
-    return (
-        Picture(drawing, image, [], _ON_A_PHONE, figure.get_figheight()) if image.address else None
-    )
+    usual = Picture(drawing, image, list(files.values()), *_inches(drawing.files["png"]))
+    points = re.search(r'width="([\d.]+)pt" height="([\d.]+)pt"', drawing.on_phones)
+    if points and (narrow := download("narrow.svg", drawing.on_phones)).address:
+        usual.on_phones = Picture(drawing, narrow, [], float(points[1]) / 72, float(points[2]) / 72)
+    return usual
 
 
 def _inches(png: bytes) -> tuple[float, float]:

@@ -18,6 +18,7 @@ from simstudy._report.main_figure import draw_main
 from simstudy._report.slope_figures import draw_slopes, draw_tunings
 
 _MOST_MEASURES = 12
+_ON_A_PHONE, _WIDEST_ON_A_PHONE, _NARROWEST_PANEL = 4.0, 4.3, 1.4  # Inches.
 _OTHERS = (
     ("laws", draw_laws, ("png", "pdf"), "The losses against their law."),
     ("crossings", draw_crossings, ("png", "pdf"), "The risks from which the solutions come."),
@@ -40,6 +41,7 @@ class Drawing:
     caption: str
     files: dict[str, bytes]  # By kind: png, pdf or svg.
     measure: str = ""  # The loss, if this is the main figure for one of several.
+    on_phones: str = ""  # The SVG of a narrower layout. It is for the page, and no file.
 
 
 def drawings(results: RunRecords) -> list[Drawing]:
@@ -48,8 +50,17 @@ def drawings(results: RunRecords) -> list[Drawing]:
 
 
 def main_drawings(results: RunRecords) -> list[Drawing]:
-    files = _files(draw_main(results), ("png", "pdf", "svg"))
-    return [Drawing("rates", "The results over the grid.", files), *_by_measure(results)]
+    files = _files(figure := draw_main(results), ("png", "pdf", "svg"))
+    narrow = _narrow(results) if figure.get_figwidth() > _WIDEST_ON_A_PHONE else ""
+    main = Drawing("rates", "The results over the grid.", files, on_phones=narrow)
+    return [main, *_by_measure(results)]
+
+
+def _narrow(results: RunRecords) -> str:
+    """Draw the main figure for a phone, unless that would squeeze its panels and not stack them."""
+    figure = draw_main(results, results.figure | {"width": _ON_A_PHONE})
+    share = max((axes.get_position().width for axes in figure.axes), default=0)
+    return as_bytes(figure, "svg").decode() if share * _ON_A_PHONE >= _NARROWEST_PANEL else ""
 
 
 def other_drawings(results: RunRecords) -> list[Drawing]:

@@ -10,14 +10,14 @@ from urllib.parse import quote
 
 from simstudy._core.records import RunRecords
 from simstudy._report.downloads import Picture, picture
-from simstudy._report.drawings import Drawing
+from simstudy._report.drawing_cache import cached_drawings
 from simstudy._report.markup import fill
 from simstudy._report.outcome import Outcome, outcome_of
 from simstudy._report.verdict_lists import verdicts_of
 
 FILE_NAME = "index.html"
 
-_FIGURES = {"rates": "The main figure.", "slopes": "The fitted slope at each setting."}
+_FIGURES = ("rates", "laws", "slopes")
 
 
 @dataclass
@@ -31,12 +31,8 @@ class Exhibit:
 
     @classmethod
     def of(cls, results: RunRecords, folder: Path) -> Exhibit:
-        """Take the figures from the folder that the run has just written."""
-        pictures = [
-            picture(Drawing(name, caption, {"png": (folder / f"{name}.png").read_bytes()}), results)
-            for name, caption in _FIGURES.items()
-            if f"{name}.png" in results.manifest["outputs"]
-        ]
+        """The run has just drawn its figures into the folder."""
+        pictures = [picture(d) for d in cached_drawings(results, folder) if d.name in _FIGURES]
         return cls(folder.name, outcome_of(results), results, pictures)
 
     @property

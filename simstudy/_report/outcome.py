@@ -9,7 +9,14 @@ from typing import Literal
 from simstudy._core.records import MISSES, STANDS, Risk, RiskSeries, RunRecords
 from simstudy._report.off_level import off_level
 from simstudy._report.tables import grouped
-from simstudy._report.wording import claims, counted, failures, listed
+from simstudy._report.wording import (
+    claims,
+    counted,
+    failures,
+    has_several_losses,
+    listed,
+    series_name,
+)
 
 _MOST_NAMED = 3
 
@@ -28,7 +35,8 @@ def outcome_of(results: RunRecords) -> Outcome:
     if results.partial:
         return _so_far(results, judged, levels)
     if troubles := _troubles(results, judged):
-        return Outcome("bad", " ".join([f"Not as expected: {'; '.join(troubles)}.", *levels]))
+        headline = f"Not as expected: {'; '.join(troubles)}."
+        return Outcome("bad", " ".join([headline, *_unexpected(results, judged), *levels]))
     found = _as_expected(judged) if judged else "The run judges no claim, as it was given no rate."
     if solved := sum(each.status == "found" for each in results.solutions):
         found = f"Found {solved:,} of {counted(len(results.solutions), 'solution')}. {found}"
@@ -56,6 +64,14 @@ def _troubles(results: RunRecords, judged: list[RiskSeries]) -> list[str]:
         counted(len(results.alarms), "unsound function") * bool(results.alarms),
     ]
     return list(filter(None, troubles))
+
+
+def _unexpected(results: RunRecords, judged: list[RiskSeries]) -> list[str]:
+    """Name the first few verdicts that were not expected."""
+    missed, with_loss = [s for s in judged if not s.as_expected], has_several_losses(results)
+    named = [f"{s.verdict} for {series_name(s, with_loss)}" for s in missed[:_MOST_NAMED]]
+    more = [f"unexpected for {len(missed) - _MOST_NAMED:,} more"] * (len(missed) > _MOST_NAMED)
+    return [f"The verdict is {listed(named + more)}."] if named else []
 
 
 def _as_expected(judged: list[RiskSeries]) -> str:

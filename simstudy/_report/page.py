@@ -47,7 +47,7 @@ def render(
         gallery=link_to_gallery(folder) if folder else "",
         outcome=outcome_of(results),
         changes=wording.changes(results),
-        **_figures(results, figures),
+        **_figures(figures),
         verdicts=verdicts_of(results),
         settling=command_lines.settling(results, folder),
         findings=wording.findings(results),
@@ -68,12 +68,12 @@ def render(
     )
 
 
-def _figures(results: RunRecords, figures: Sequence[Drawing]) -> dict[str, list[downloads.Picture]]:
+def _figures(figures: Sequence[Drawing]) -> dict[str, list[downloads.Picture]]:
     """The reader switches between the main figure and those of single measures."""
     places: dict[str, list[downloads.Picture]] = {"main": [], "further": [], "of_choices": []}
     for index, each in enumerate(figures):
         place = "of_choices" if each.name in _FIGURES_OF_CHOICES else "further"
-        picture = downloads.picture(each, results)
+        picture = downloads.picture(each)
         places["main" if each.measure or not index else place].append(picture)
     return {f"figures_{place}": pictures for place, pictures in places.items()}
 

@@ -86,8 +86,8 @@ def test_a_rerun_changes_neither_the_text_nor_the_figure_of_the_gallery(project,
     monkeypatch.chdir(project.folder)
     monkeypatch.setattr(library, "shipped_studies", lambda: {"study": project.config})
     main(["gallery", "--jobs=1"])
-    index, figure = Path("runs/index.html").read_text("utf-8"), Path("runs/study/rates.png")
-    assert re.findall(r'<img src="data:image/png;base64,(.*?)"', index) == [
+    index, figure = Path("runs/index.html").read_text("utf-8"), Path("runs/study/rates.svg")
+    assert re.findall(r'<img class="usual" src=".*?base64,(.*?)"', index) == [
         old := base64.b64encode(figure.read_bytes()).decode()
     ]
     main(["run", "study", "--jobs=1", "--set=rate=n^-2"])

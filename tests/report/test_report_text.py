@@ -147,7 +147,7 @@ def test_a_large_study_stays_short_and_shows_what_is_unexpected(made_up):
     assert "48 of 20,000 grid points" in text
     assert re.search(r"4321 .*NOT MET", text)
     assert "a (s=4321): It bends." in text
-    assert "Not as expected: 1 of 5,000 verdicts." in text
+    assert "Not as expected: 1 of 5,000 verdicts. The verdict is matches for a (s=4321)." in text
 
 
 def test_checks_faults_findings_and_reuse_are_told(made_up):
