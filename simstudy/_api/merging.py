@@ -145,7 +145,8 @@ def _refuse_strangers(siblings: dict[Path, dict[str, Any]]) -> None:
                     f"parts {first['number']} and {part['number']} of {part['parts']} ran "
                     f"different versions of {name}: its code, a library, an input or a value that "
                     "its file computes was not the same. Make them the same and run the parts "
-                    "again, or delete those that are out of date. Nothing was merged.",
+                    "again. If they still differ, delete them all, and run the study with "
+                    "`--budget 0` before its parts. Nothing was merged.",
                 )
 
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from time import monotonic
 from typing import Any, NamedTuple, Self
@@ -71,7 +72,8 @@ class Outliner:
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         if kind and not issubclass(kind, Exception):  # An interrupt.
-            self.refresh(now=True)
+            with suppress(Exception):  # It may have struck between the ledger and the store.
+                self.refresh(now=True)
 
     def note(self, planner: Planner, ledger: Ledger) -> None:
         self._latest, self._is_behind = (planner, ledger), True

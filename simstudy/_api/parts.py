@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,11 +15,11 @@ from simstudy._api.merging import PARTS, part_folder
 from simstudy._api.running import Request, opened
 from simstudy._core.errors import StudyError
 from simstudy._core.records import Fault
-from simstudy._core.study import Study
 from simstudy._report.wording import counted, failures, printable
 
 if TYPE_CHECKING:
     from simstudy._engine.store.replicates import Store
+    from simstudy._usercode.function import Function
 
 
 @dataclass
@@ -61,29 +61,31 @@ def run_part(request: Request, folder: Path, number: int, parts: int, *, progres
         store, share = run.store, Share(run.study, number, parts)
         run.manifest.fields["part"] = f"{number}/{parts}"
 
-        def describe(*, is_done: bool) -> None:
+        def describe(functions: Iterable[Function], *, is_done: bool) -> None:
             note = {"study": run.study.name, "number": number, "parts": parts, "is_done": is_done}
             with store.transaction():
-                store.put_note(PARTS, note | {"keys": _keys(run.study)})
+                store.put_note(PARTS, note | {"keys": _keys(functions)})
 
         def new_ledger(store: Store, *, retry_failed: bool) -> ShareLedger:
-            describe(is_done=False)  # A check may have given a function a new key.
+            describe(run.study.functions, is_done=False)  # A check may have renewed a key.
             return ShareLedger(store, share, inherit, retry_failed=retry_failed)
 
         with _heir(store, whole) as inherit:
             findings, guard = run.simulate(share.study, progress=progress, new_ledger=new_ledger)
-        describe(is_done=(is_done := not isinstance(findings, FindingsSoFar)))
+        is_done, samples = not isinstance(findings, FindingsSoFar), guard.ledger.samples.values()
+        # A function that it has not run may have read what it knows nothing of.
+        describe({call.function for s in samples for call in s.calls.values()}, is_done=is_done)
         run.manifest.update(status="finished" if is_done else "incomplete")
         faults = [replace(fault, replicates=0) for fault in faults_of(findings.outcomes)]
         computed = guard.ledger.losses_computed
         return Part(number, parts, own, is_done, computed, faults, guard.alarms, guard.summary)
 
 
-def _keys(study: Study) -> dict[str, list[str]]:
+def _keys(functions: Iterable[Function]) -> dict[str, list[str]]:
     from simstudy._engine.work import VERSIONS
 
     keys = {"NumPy or simstudy": [repr(VERSIONS)]}
-    for function in study.functions:
+    for function in functions:
         keys.setdefault(function.name, []).append(function.key)
     return keys
 

@@ -125,7 +125,9 @@ def _slope_rows(results: RunRecords, series: RiskSeries) -> list[list[TableCell]
         ratio = number_cell(terms[0].constant_ratio)
         rows.append(["constant", ratio, "", "", Numeric("1"), terms[0].constant_verdict, ""])
     # The expectation is about the series as a whole, so it stands once.
-    rows[-1][-1] = series.expected if series.as_expected else f"{series.expected} (NOT MET)"
+    is_open = results.partial and series.verdict == "inconclusive"
+    unmet = "not yet" if is_open else "NOT MET"
+    rows[-1][-1] = series.expected if series.as_expected else f"{series.expected} ({unmet})"
     return rows
 
 

@@ -193,6 +193,32 @@ def test_parts_follow_an_edited_input_as_the_whole_study_does(project):
     assert losses_of(merged) == losses_of(project.run("single"))
 
 
+def test_a_part_that_never_ran_a_function_need_not_know_that_its_input_changed(project):
+    project.define("""
+        def shifted(data, by):
+            return data.mean() + by * len(open(__file__.replace("mine.py", "shift.txt")).read())
+    """)
+    project.edit("study.yaml", "mine.py:mean", "{use: mine.py:shifted, best_over: {by: [0, 1]}}")
+    for text in ("a", "ab"):
+        project.write("shift.txt", text)
+        assert run_parts(project, 4)[-1].losses_computed == 0
+    assert project.run().records.manifest["losses_computed"] == 0
+
+
+def test_a_file_that_computes_another_value_in_each_process_can_run_in_parts(project):
+    project.define("""
+        import time
+        BEGAN = time.time()
+
+        def timed(data):
+            return data.mean() + 0 * BEGAN
+    """)
+    project.edit("study.yaml", "mine.py:mean", "mine.py:timed")
+    project.run(budget=0)
+    run_parts(project, 2)
+    assert project.run().records.manifest["losses_computed"] == 0
+
+
 def test_the_commands_exit_with_0_even_if_replicates_fail(project, capsys):
     configure(project, {"estimators": {"fussy": "mine.py:fussy"}})
     assert [project.cli("--part", f"{k}/2") for k in (1, 2)] == [0, 0]
