@@ -35,6 +35,9 @@ def loops() -> Iterator[Row]:
         times = best_of(5, ours, partial(_bare_loop, n, replicates))
         per_replicate = (each / replicates for each in times)
         yield slower(f"Plain functions, n = {n:,}; a bare loop", *per_replicate, most)
+    config = study.config([500], 300_000, "observe", "mean")
+    times = best_of(3, *(partial(run_fresh, config | more) for more in ({"timeout": 60}, {})))
+    yield slower("Plain functions, n = 500, with a `timeout`; without", *times, None)
     for n in (4, 16, 256):
         replicates = 2**25 // n
         ours = partial(run_fresh, study.config([n], replicates, "observe_many", "means"))
