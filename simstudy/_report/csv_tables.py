@@ -22,7 +22,7 @@ _READ_AS_MISSING = (
 )
 _NOT_COLUMNS = (
     *("point", "setting", "seconds", "sample", "nominal"),
-    *("estimates", "position", "reports", "powers", "of_power"),
+    *("estimates", "position", "reports", "counts_failures", "powers", "of_power"),
 )
 
 
