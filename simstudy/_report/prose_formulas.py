@@ -132,10 +132,8 @@ def _item(tokens: list[str]) -> str:
         if not (tokens[-1] == "(" or tokens[-1][0].isalnum()):
             raise _Unclear
         exponent = _item(tokens)
-        if tokens and (
-            tokens[-1] == "^" or (tokens[-1][0] not in " +-*/=<>),|'" and exponent[0] != "(")
-        ):
-            raise _Unclear  # Where does the exponent of n^2n or e^log(n) end?
+        if _goes_on(exponent, "".join(tokens[:-3:-1])):
+            raise _Unclear
         return f"^{{{sign + exponent if sign else _bare(exponent)}}}"
     if token == "sqrt":
         if tokens[-1] != "(":
@@ -143,9 +141,19 @@ def _item(tokens: list[str]) -> str:
         return rf"\sqrt{{{_bare(_item(tokens))}}}"
     if token in _FUNCTIONS:
         return rf"\{token}"
-    if token[0].isalnum():
-        return (formula_tex(token) or token).removeprefix(r"1\cdot ")
+    if token[0].isdigit():  # As a product, 2e5 would change the meaning of n/2e5.
+        return (
+            f"10^{{{token[2:]}}}" if token.startswith("1e") else token.replace("e", r"\mathrm{e}")
+        )
+    if token[0].isalpha():
+        return formula_tex(token) or token
     return r"\," if token == " " else _SIGNS.get(token, token)
+
+
+def _goes_on(exponent: str, following: str) -> bool:
+    """Whether an exponent may be meant to take in what follows, as in n^2n, n^-1/2 or e^log(n)."""
+    unclear = r"\^" if exponent.startswith("(") else r"[\w(^]|/\d"
+    return bool(re.match(unclear, following))
 
 
 def _bare(tex: str) -> str:

@@ -22,7 +22,12 @@ WIDE = {
 }
 
 # Neither browser may look up a host, report on itself or fetch an update.
-CHROMIUM = ["--host-resolver-rules=MAP * ~NOTFOUND", "--disable-quic", "--disable-sync"]
+CHROMIUM = [
+    "--host-resolver-rules=MAP * ~NOTFOUND",
+    "--no-proxy-server",
+    "--disable-quic",
+    "--disable-sync",
+]
 FIREFOX = {
     "network.dns.disabled": True,
     "network.trr.mode": 5,

@@ -66,6 +66,8 @@ function filter(form) {
   for (const each of all("[data-at]")) each.hidden = each.dataset.at.split(" ").some(isOther);
   for (const box of all(".table")) {
     const [shown, total] = ["tbody tr:not([hidden])", "tbody tr"].map((s) => all(s, box).length);
+    const estimators = all("thead [data-at]", box);
+    box.hidden ||= estimators.length > 0 && estimators.every((column) => column.hidden);
     const note = `The filter leaves ${shown} of ${total} rows.`;
     box.querySelector(".filtered").textContent = shown < total ? note : "";
   }
