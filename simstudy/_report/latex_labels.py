@@ -134,7 +134,10 @@ def _symbol_names() -> list[str]:
 
 @cache
 def _symbols_by_character() -> dict[str, str]:
-    return {drawn_character(f"\\{name}"): f"\\{name} " for name in reversed(_symbol_names())}
+    from matplotlib.mathtext import get_unicode_index
+
+    commands = [f"\\{name}" for name in reversed(_symbol_names())]
+    return {chr(get_unicode_index(command)): f"{command} " for command in commands}
 
 
 def _formula(tex: str) -> str:

@@ -83,7 +83,7 @@ def _float(table: PaperTable, size: TypeSize) -> str:
     lines = [
         r"\begin{table}",
         rf"\centering\{size.command}\setlength{{\tabcolsep}}{{{size.gap}pt}}",
-        rf"\caption{{{_latex(table.caption)}}}",
+        rf"\caption{{{_latex(table.caption)}}}\smallskip",
         rf"\begin{{tabular}}{{{columns}}}",
         *(r"\toprule", *_headings(table), r"\midrule", *_body(table), r"\bottomrule"),
         r"\end{tabular}",

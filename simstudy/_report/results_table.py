@@ -267,18 +267,25 @@ def _table(
 
 def _formats(entries: list[_Entry], layout: _Layout, digits: int | None) -> dict[int, NumberFormat]:
     """Give a column one format, and a measure one over all of its columns if decimals suit it."""
-    numbers = [each for each in entries if each.value is not None]
-    column = layout.columns
+    numbers, columns = [each for each in entries if each.value is not None], layout.columns
     formats: dict[int, NumberFormat] = {}
-    scopes = [[name for name in column if name != "estimator"], column, [*column, "loss"]]
-    if "loss" not in layout.rows:
-        scopes = [["loss"], column]
-    for scope in scopes:
-        waiting = ((each.key(scope), each) for each in numbers if id(each) not in formats)
-        for own in grouped(waiting).values():
-            found = NumberFormat.suiting([(each.value, each.se) for each in own], digits)
-            if not found.has_powers or scope is scopes[-1]:
-                formats |= dict.fromkeys(map(id, own), found)
+
+    def suiting(own: list[_Entry], *, has_powers: bool = False) -> NumberFormat:
+        pairs = [(each.value or 0.0, each.se) for each in own]
+        return NumberFormat.suiting(pairs, digits, has_powers=has_powers)
+
+    # Measures beneath each other first try to share a format.
+    is_stacked = "loss" in layout.rows
+    for own in grouped((e.key([] if is_stacked else ["loss"]), e) for e in numbers).values():
+        if not (found := suiting(own)).has_powers:
+            formats |= dict.fromkeys(map(id, own), found)
+    waiting = ((each.labels["loss"], each) for each in numbers if id(each) not in formats)
+    for own in grouped(waiting).values():
+        # Estimators are read against each other, so all have powers of ten if one needs them.
+        compared = [each for each in own if each.row.loss and each.se is not None]
+        has_powers = bool(compared) and suiting(compared).has_powers
+        for column in grouped((each.key(columns), each) for each in own).values():
+            formats |= dict.fromkeys(map(id, column), suiting(column, has_powers=has_powers))
     return formats
 
 

@@ -61,7 +61,11 @@ class NumberFormat:
 
     @classmethod
     def suiting(
-        cls, numbers: Sequence[tuple[float, float | None]], digits: int | None = None
+        cls,
+        numbers: Sequence[tuple[float, float | None]],
+        digits: int | None = None,
+        *,
+        has_powers: bool = False,
     ) -> NumberFormat:
         """Show the first digit of each error, and three digits of a number that has none.
 
@@ -78,9 +82,9 @@ class NumberFormat:
             max(0, 1 - typical, -min(lasts, default=typical - 2)),
             _leading_power(max(sizes), 3),
         )
-        if digits is not None and digits + typical >= -1 and first < _MOST_FIGURES:
-            return cls(digits)
-        if places <= _MOST_DECIMALS and first + places < _MOST_FIGURES:
+        is_plain = places <= _MOST_DECIMALS and first + places < _MOST_FIGURES
+        is_plain |= digits is not None and digits + typical >= -1 and first < _MOST_FIGURES
+        if is_plain and not has_powers:
             return cls(places if digits is None else digits)
         needed = (_leading_power(max(abs(v), se), 3) - _leading_power(se, 1) for v, se in noisy)
         return cls(max(1, min(3, max(needed, default=2))) if digits is None else digits, True)
