@@ -96,7 +96,7 @@ def plain(content: TableCell) -> str:
 
 
 def cells(row: Sequence[TableCell], shown: PageTable, scope: str) -> Markup:
-    """Write a row, or with the scope `col` the header. In Jinja, a large table took seconds."""
+    """Write a row, or with the scope `col` the header."""
     keys, written = shown.table.keys, []
     for index, (content, (is_numeric, marks)) in enumerate(zip(row, shown.columns, strict=True)):
         is_heading = index < keys or scope == "col"

@@ -13,13 +13,16 @@ from itertools import groupby
 from simstudy._report.typeset import GREEK, formula_tex, is_valid_math
 
 _FUNCTIONS = ("log", "ln", "exp", "min", "max", "sqrt")
-_SIGNS = {"<=": r"\leq ", ">=": r"\geq ", "*": r"\,", "'": "'"}
-_TOKEN = re.compile(r"\d+(?:\.\d+)?(?:e-?\d+)?|[A-Za-z][A-Za-z\d]*(?:_[A-Za-z\d]+)*|[<>]=|\*\*|.")
-_SIGN = re.compile(r"[-+*/^=<>(),|']|[<>]=|\*\*")
+_SIGNS = {"<=": r"\leq ", ">=": r"\geq ", "->": r"\to ", "*": r"\,"}
+_TOKEN = re.compile(
+    r"\d+(?:\.\d+)?(?:e-?\d+)?|[A-Za-z][A-Za-z\d]*(?:_[A-Za-z\d]+)*|[<>]=|->|\*\*|."
+)
+_SIGN = re.compile(r"[-+*/^=<>(),|']|[<>]=|->|\*\*")
 # One of these tells a formula from words and numbers.
 _TELLING = re.compile(rf"[*/^=<>_]|\b(?:{'|'.join(_FUNCTIONS)})\(")
 _NOT_FORMULAS = ("w/o", "I/O", "N/A", "n/a", "A/B")
 _WORDS = ("a", "A", "I")
+_LONGEST_TEXT = 2000
 
 
 class _Unclear(Exception):
@@ -34,7 +37,7 @@ def with_formulas(text: str) -> list[tuple[str, str]]:
     ('sigma^2 log(n)/n', '\\sigma^{2}\\,\\log(n)/n')
     (', and/or less.', '')
     """
-    if "$" in text:
+    if "$" in text or len(text) > _LONGEST_TEXT:
         return [(text, "")]
     pieces = list(_pieces(text))
     formulas = {piece: tex for piece in pieces if _is_formula(piece) and (tex := _tex(piece))}
@@ -109,7 +112,7 @@ def _tex(piece: str) -> str:
         tex = _sequence(tokens)
     except (_Unclear, IndexError, RecursionError):
         return ""
-    tex = re.sub(r"(?:\\,)*([-+/=<>,]|\\[lg]eq )(?:\\,)*", r"\1", tex)
+    tex = re.sub(r"(?:\\,)*([-+/=<>,]|\\[lg]eq |\\to )(?:\\,)*", r"\1", tex)
     tex = re.sub(r"(?:\\,)+", r"\\,", re.sub(r"(^|[({=<>,])-", r"\1{-}", tex))
     return tex if not tokens and len(tex) <= 200 and is_valid_math(tex) else ""
 
@@ -139,6 +142,8 @@ def _item(tokens: list[str]) -> str:
         if tokens[-1] != "(":
             raise _Unclear
         return rf"\sqrt{{{_bare(_item(tokens))}}}"
+    if token == "*" and "".join(tokens[:-3:-1]).lstrip()[:1].isdigit():
+        return r"\cdot "
     if token in _FUNCTIONS:
         return rf"\{token}"
     if token[0].isdigit():  # As a product, 2e5 would change the meaning of n/2e5.

@@ -124,6 +124,7 @@ def test_the_numbers_of_a_measure_have_the_same_decimals(made_up):
         ("if 1/2 < a <= 1, tr(H^-2)/t", r"if <1/2<a\leq 1>, <\mathrm{tr}(H^{{-}2})/t>"),
         ("up to n = 1e12, or min(n, p)", r"up to <n=10^{12}>, or <\min(n,p)>"),
         ("2^n^2, n^-1/2 and n^2n", "2^n^2, n^-1/2 and n^2n"),
+        ("3*10^5 as h -> 0", r"<3\cdot 10^{5}> as <h\to 0>"),
         ("n/2e5", r"<n/2\mathrm{e}5>"),
         ("and/or w/o I/O, 24/7, km/h, *a*, my_name", "and/or w/o I/O, 24/7, km/h, *a*, my_name"),
         ("sqrt(n)-consistent, n^(1/2, e^log(n)", "sqrt(n)-consistent, n^(1/2, e^log(n)"),
