@@ -2,7 +2,7 @@
 
 import argparse
 
-from benchmarks import checks, estimators, interfaces, parts, questions, studies, users
+from benchmarks import checks, estimators, figures, interfaces, parts, questions, studies, users
 from benchmarks.verdicts.measuring import error_rates
 
 SECTIONS = {
@@ -20,6 +20,7 @@ SECTIONS = {
     "checks": checks.checks,
     "splitting": parts.splitting,
     "growth": interfaces.growth,
+    "figures": figures.figures,
     "verdicts": error_rates,
     "solutions": questions.solutions,
     "simsolve": questions.simsolve,
