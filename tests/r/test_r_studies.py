@@ -315,3 +315,19 @@ def test_the_example_has_the_constant_that_theory_gives(tmp_path):
     [gain] = result.comparisons.itertuples()
     assert gain.difference == pytest.approx((constant - 5 / 3) / 400, abs=4 * gain.difference_se)
     assert gain.difference < -4 * gain.difference_se
+
+
+def test_a_python_estimator_changes_nothing_for_those_in_r(project, capsys):
+    """Among R functions alone, a data frame never passes through pandas."""
+    code = """
+observe <- function(theta, n) data.frame(x = rnorm(n), day = as.Date("2020-01-01") + 1:n)
+average <- function(data) mean(data$x) + inherits(data$day, "Date")
+"""
+    in_r(project, code)
+    alone = losses_of(project.run(), "mean")
+    project.define("def second(data):\n    return data.x.mean() + 1")
+    project.add_estimator("python: mine.py:second")
+    assert project.cli() == 0
+    assert "Simulated 20 losses" in capsys.readouterr().out  # The stored ones passed their check.
+    both = project.run("both")
+    assert losses_of(both, "mean") == alone == pytest.approx(losses_of(both, "python"))

@@ -1,5 +1,6 @@
 """Values on their way between Python and R. R itself judges what arrives there."""
 
+import threading
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from simstudy._usercode.fingerprint import Fingerprint
 from simstudy._usercode.r.files import RFiles
 from simstudy._usercode.r.function import RFunction
 from tests.r.support import needs_r
+from tests.support import IS_POSIX
 
 pytestmark = needs_r
 
@@ -199,3 +201,19 @@ VALUES = st.recursive(
 @given(VALUES)
 def test_a_python_value_comes_back_equal(r, value):
     np.testing.assert_equal(r["same"](value), value)
+
+
+@pytest.mark.skipif(not IS_POSIX, reason="needs fork")
+def test_r_may_fork_while_another_thread_holds_pythons_lock(r):
+    code = """job <- parallel::mcparallel({ for (j in 1:1e4) cat(""); 7 })
+        got <- parallel::mccollect(job, wait = FALSE, timeout = 30)
+        if (is.null(got)) tools::pskill(job$pid, 9) else got[[1]]"""
+    done = threading.Event()
+    thread = threading.Thread(target=lambda: any(False for _ in iter(done.is_set, True)))
+    r["made"]("loadNamespace('parallel')")
+    thread.start()
+    try:
+        assert r["made"](code) == 7
+    finally:
+        done.set()
+        thread.join()

@@ -80,6 +80,10 @@ class Simulation:
             *(f for f in self.fits if f.takes_blocks),
         ]
         self._has_batched_step = any(step.takes_blocks for step in steps)
+        model, losses = self.data_sets.model, [s for fit in self.fits for s in fit.scorers]
+        with_data = [model, *steps, *self.fits, *(s for s in losses if "data" in s.call.wants)]
+        if all(each.call.function.is_in_r for each in with_data):
+            model.target = model.target.for_r_alone()
         self.sizes = 1, 1  # Of the blocks that the latest range should not be split within.
         self.start_afresh()
         if raising:  # A debugger should meet the replicate once.

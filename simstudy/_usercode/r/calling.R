@@ -96,6 +96,16 @@ note_file <- function(path, mode) {
   note(if (grepl("[wa]", mode)) "written" else "file", path)
 }
 
+# `mclapply` and its kin fork through `mcfork`.
+call_before_fork <- function(address) {
+  watch <- function(...) {
+    tracer <- as.call(list(function() .C(address)))
+    suppressMessages(trace("mcfork", tracer, print = FALSE, where = asNamespace("parallel")))
+  }
+  if (isNamespaceLoaded("parallel")) watch() else setHook(packageEvent("parallel", "onLoad"), watch)
+  NULL
+}
+
 # R reads and writes nearly all files through these two.
 for (opener in c("file", "gzfile")) {
   suppressMessages(

@@ -7,7 +7,6 @@ import hashlib
 import os
 import shutil
 import signal
-import sys
 import threading
 import warnings
 from collections.abc import Iterator
@@ -46,6 +45,7 @@ class EmbeddedR(RMemory):
         self._ffi, self._c = rinterface.openrlib.ffi, rinterface.openrlib.rlib
         self.lock = rinterface.openrlib.rlock
         self._stopped_by: BaseException | None = None
+        self._poll: Any = None
         if not rinterface.embedded.isinitialized():  # A notebook that uses rpy2 keeps its console.
             self._start(rinterface)
         super().__init__(self._ffi, self._c)
@@ -53,6 +53,8 @@ class EmbeddedR(RMemory):
         for name in ("calling.R", "loading.R", "converting.R"):
             rinterface.evalr(Path(__file__).with_name(name).read_text("utf-8"), envir=self._own)
         self.next_seed = memoryview(self.numbers(self.own("next_seed"))).cast("B")
+        if os.name == "posix":
+            self._heed_signals()
 
     def _start(self, rinterface: Any) -> None:
         on_interrupt = signal.getsignal(signal.SIGINT)
@@ -61,29 +63,28 @@ class EmbeddedR(RMemory):
         # rpy2 sets R's variables, and warns of those that the parent's R has set. With R's library
         # path, the workers would load the system's libraries in place of this Python's.
         with warnings.catch_warnings(action="ignore"), _keeping_variable("LD_LIBRARY_PATH"):
-            rinterface.initr(interactive=False)
+            # R then writes to descriptors 1 and 2 itself, as any compiled library does.
+            rinterface.initr(interactive=False, _want_setcallbacks=os.name != "posix")
         if on_interrupt is not None and threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGINT, on_interrupt)  # rpy2 replaces it.
         # rpy2 before 3.6 leaves this folder behind.
         atexit.register(shutil.rmtree, rinterface.evalr("tempdir()")[0], ignore_errors=True)
-        if os.name != "posix":
-            return
 
-        def write(text: Any, size: int, is_message: int) -> None:
-            stream = sys.stderr if is_message else sys.stdout
-            if not self._stopped_by:
-                stream.write(self._ffi.unpack(text, size).decode(errors="replace"))
+    def _heed_signals(self) -> None:
+        """Python runs a signal's handler only when R calls back, and R must then be stopped."""
+        ffi, c = self._ffi, self._c
 
-        # Python runs a signal's handler when R calls back, and rpy2's callbacks would drop what
-        # the handler raises.
         def stop(kind: type, error: BaseException, traceback: Any) -> None:
-            self._stopped_by, self._c.R_interrupts_pending = error, 1
+            self._stopped_by, c.R_interrupts_pending = error, 1
 
-        self._callbacks = (
-            self._ffi.callback("void(*)(const char *, int, int)", write, onerror=stop),
-            self._ffi.callback("void(*)(void)", lambda: None, onerror=stop),
-        )
-        self._c.ptr_R_WriteConsoleEx, self._c.ptr_R_ProcessEvents = self._callbacks
+        def before_fork() -> None:
+            """A copy of this process would wait for ever for a thread that it lacks."""
+            c.ptr_R_ProcessEvents = ffi.NULL
+
+        self._poll = ffi.callback("void(*)(void)", lambda: None, onerror=stop)
+        self._before_fork = ffi.callback("void(*)(void)", before_fork, onerror=stop)
+        address, tag = ffi.cast("DL_FUNC", self._before_fork), c.Rf_install(b"native symbol")
+        self.apply(self.own("call_before_fork"), c.R_MakeExternalPtr(address, tag, self.null))
 
     def own(self, name: str) -> Pointer:
         """Return what the R files beside this one define."""
@@ -92,6 +93,8 @@ class EmbeddedR(RMemory):
     def apply(self, function: Pointer, argument: Pointer) -> Held:
         c, has_failed = self._c, self._ffi.new("int *")
         call = self.hold(c.Rf_lang2(function, argument))
+        if self._poll:
+            c.ptr_R_ProcessEvents = self._poll
         result = c.R_tryEval(call.pointer, c.R_GlobalEnv, has_failed)
         if error := self._stopped_by:
             self._stopped_by, c.R_interrupts_pending = None, 0
