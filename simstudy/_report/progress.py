@@ -52,7 +52,9 @@ class ProgressDisplay:
     def _say(self, text: str) -> None:
         line = f"[{show_duration(monotonic() - self._began)}] {printable(text)}"
         if self._bar:
-            self._bar.console.print(line, markup=False, highlight=False, emoji=False)
+            self._bar.console.print(
+                line, markup=False, highlight=False, emoji=False, soft_wrap=True
+            )
         else:
             print(line, file=self._stream, flush=True)
 

@@ -1,5 +1,6 @@
 """Without a time limit, a replicate that hangs is named, and holds up nothing else."""
 
+import re
 import signal
 import sqlite3
 from contextlib import closing
@@ -68,7 +69,7 @@ def test_the_rest_is_stored_and_an_interrupt_says_where_the_worker_was(project, 
         assert 'mine.py", line' in errors
 
 
-def test_more_hangs_than_workers_wait_for_the_end(project, monkeypatch):
+def test_more_hangs_than_workers_wait_for_the_end(project, monkeypatch, capfd):
     """They end only once all other losses are stored."""
     monkeypatch.setattr(whereabouts, "LEAST_PATIENCE", 0.3)
     monkeypatch.setattr(whereabouts, "_TIMES_THE_USUAL", 0)
@@ -77,8 +78,11 @@ def test_more_hangs_than_workers_wait_for_the_end(project, monkeypatch):
     wait = f"store = __import__('sqlite3').connect({path!r}, 30)\n"
     wait += f"        while {count} < 2 * 2 * 40 - 3: time.sleep(0.1)"
     with_hangs(project, wait, 7, 13, 28)
-    result = project.run(jobs=2)
+    monkeypatch.setattr("simstudy._report.progress._LOOK_SECONDS", 0.02)
+    result = project.run(jobs=2, progress=True)
     assert losses_of(result, "stuck") == losses_of(result, "mean")
+    named = re.findall(r"Slow: stuck .* at n=16, replicate (\d+)", capfd.readouterr().err)
+    assert len({"7", "13", "28"}.intersection(named)) >= 2  # The last may have little to wait for.
 
 
 def test_with_one_job_it_is_named_too(project, monkeypatch, capfd):

@@ -259,3 +259,12 @@ def test_a_block_that_was_too_slow_once_is_no_alarm(project, monkeypatch):
     again = project.run(set={"n": 16, "replicates": 20})
     assert first.as_expected
     assert (again.as_expected, again.records.manifest["losses_computed"]) == (True, 0)
+
+
+@pytest.mark.checked
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
+def test_a_scripts_own_setting_is_still_found_out(monkeypatch):
+    """The workers lack it, and the check that has it must be one that can be stopped."""
+    monkeypatch.setattr("string.digits", "0")
+    estimators = {"moved": lambda data: data.mean() + len(__import__("string").digits)}
+    assert len(run_dict(estimators=estimators, timeout=60, **SMALL).records.alarms) == 1

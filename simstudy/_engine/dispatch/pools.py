@@ -63,6 +63,7 @@ class Pool:
     def __init__(self, context: RunContext | None, *, logs: bool = True) -> None:
         self.context, self.log = context, PrintLog(context.folder if context and logs else None)
         self._jobs: list[Job] = []
+        self._put_off: list[Job] = []  # Stopped in a slow replicate, which is asked for again last.
         self._patience, self._while_slow = Patience(), _nothing
 
     def workers(self, bytes_per_replicate: float) -> int:
@@ -83,7 +84,7 @@ class Pool:
 
     def slow(self) -> list[tuple[str, float, float | None]]:
         """Return each slow place, with its seconds so far and the usual ones. For any thread."""
-        stays = [job.stay for job in self._jobs[:] if job.is_slow]
+        stays = [job.stay for job in self._jobs + self._put_off if job.is_slow]
         return [(str(s), s.position.seconds, self._patience.usual(s)) for s in stays if s]
 
     def _see(self, job: Job, position: Position | None) -> None:
@@ -116,7 +117,7 @@ class Pool:
                 stop.add_note(place)
             raise
         finally:
-            self._while_slow = _nothing
+            self._while_slow, self._put_off = _nothing, []
             for job in self._jobs[:]:
                 self._drop(job)
 
@@ -176,7 +177,6 @@ class Workers(Pool):
     def __init__(self, context: RunContext | None, *, logs: bool = True) -> None:
         super().__init__(context, logs=logs)
         self._dead: list[tuple[Job, Death]] = []
-        self._put_off: set[Hold] = set()
 
     def _capacity(self) -> float:
         """Return how many tasks may be out."""
@@ -205,11 +205,11 @@ class Workers(Pool):
         return job.may_lag == may_lag and not (may_lag and job.is_slow and job.holds)
 
     def held(self) -> set[Hold]:
-        return self._put_off.union(*(job.holds for job in self._jobs))
+        return {hold for job in self._jobs + self._put_off for hold in job.holds}
 
     def await_held(self) -> None:
         count = 0 if self._put_off else len(self._jobs)
-        self._put_off = set()
+        self._put_off = []
         while 0 < count == len(self._jobs):
             self._step(deque())
         self._raise_deaths(True)
@@ -305,7 +305,7 @@ class LocalWorkers(Workers):
             is_endless = self._patience.usual(stay) is not None and not stay.position.is_limited
             if job.may_lag and is_endless and job.holds.isdisjoint(self._were_put_off):
                 self._drop(job)
-                self._put_off |= job.holds
+                self._put_off.append(job)
                 self._were_put_off |= job.holds
                 return
 
