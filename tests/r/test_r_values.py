@@ -205,7 +205,8 @@ def test_a_python_value_comes_back_equal(r, value):
 
 @pytest.mark.skipif(not IS_POSIX, reason="needs fork")
 def test_r_may_fork_while_another_thread_holds_pythons_lock(r):
-    code = """job <- parallel::mcparallel({ for (j in 1:1e4) cat(""); 7 })
+    code = """system("sleep 0.3")  # The other thread takes the lock meanwhile.
+        job <- parallel::mcparallel({ for (j in 1:1e6) j; cat(""); 7 })
         got <- parallel::mccollect(job, wait = FALSE, timeout = 30)
         if (is.null(got)) tools::pskill(job$pid, 9) else got[[1]]"""
     done = threading.Event()
