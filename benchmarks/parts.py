@@ -102,10 +102,12 @@ def kill_parts(rounds: int, seed: int, folder: Path, length: float = 0) -> list[
     length = length or seconds(lambda: _all_parts(path, folder / "unbroken", list))
 
     def lives() -> list[float]:
-        return [moments.uniform(0.1, 0.8) * length for _ in range(moments.randint(1, 2))]
+        return [moments.uniform(0.1, 0.8) * length for _ in range(moments.choice((1, 1, 2)))]
 
-    for _ in range(rounds):
-        kills += _all_parts(path, out := folder / "killed", lives)
+    while rounds:
+        kills += (struck := _all_parts(path, out := folder / "killed", lives))
+        rounds -= any(struck)  # It counts only if a part was killed in mid-work.
+        length *= 0.8 if len(struck) < PARTS else 1 if any(struck) else 1.5  # As the load changes.
         assert not simstudy.merge(out).unfinished
         merged = simstudy.run(path, out=out, **_QUIET)
         assert merged.records.manifest["losses_computed"] == 0, "the parts left work"
