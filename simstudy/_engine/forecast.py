@@ -14,7 +14,7 @@ import numpy as np
 
 from simstudy._core.findings import Estimate, Finding
 from simstudy._core.study import Study, Summary
-from simstudy._engine.dispatch.pools import one_worker
+from simstudy._engine.dispatch.local import one_worker
 from simstudy._engine.dispatch.schedule import TRIAL_SECONDS, Scheduler
 from simstudy._engine.plan.ledger import Ledger, StoredSample
 from simstudy._engine.plan.routes import Options

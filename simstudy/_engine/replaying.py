@@ -8,7 +8,8 @@ from contextlib import closing, suppress
 from threadpoolctl import threadpool_limits
 
 from simstudy._core.study import Cell, Choice
-from simstudy._engine.dispatch.pools import NewProcess, ThisProcess, WorkerDied
+from simstudy._engine.dispatch.local import NewProcess
+from simstudy._engine.dispatch.pools import ThisProcess, WorkerDied
 from simstudy._engine.execute.simulation import Simulation
 from simstudy._engine.execute.worker import run_task
 from simstudy._engine.plan.ledger import Ledger, Pending

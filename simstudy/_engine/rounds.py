@@ -13,7 +13,8 @@ from simstudy._core.errors import StudyError
 from simstudy._core.findings import Adviser, Findings
 from simstudy._core.study import Study
 from simstudy._engine.dispatch.crashes import Isolation
-from simstudy._engine.dispatch.pools import LocalWorkers, Pool, WorkerDied
+from simstudy._engine.dispatch.local import LocalWorkers
+from simstudy._engine.dispatch.pools import Pool, WorkerDied
 from simstudy._engine.dispatch.schedule import Scheduler
 from simstudy._engine.plan.ledger import Ledger, Pending
 from simstudy._engine.plan.planners import Planner

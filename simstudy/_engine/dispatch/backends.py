@@ -9,15 +9,8 @@ from typing import Any
 
 from simstudy._core.study import Study
 from simstudy._engine.dispatch import remote
-from simstudy._engine.dispatch.pools import (
-    Job,
-    LocalWorkers,
-    Pool,
-    Receive,
-    WorkerDied,
-    one_worker,
-    pickled,
-)
+from simstudy._engine.dispatch.local import LocalWorkers, one_worker
+from simstudy._engine.dispatch.pools import Job, Pool, Receive, WorkerDied, pickled
 from simstudy._engine.dispatch.process import Death
 from simstudy._engine.work import Done, RunContext, Task
 

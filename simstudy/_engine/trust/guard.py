@@ -11,14 +11,8 @@ from time import perf_counter
 
 from simstudy._core.findings import Findings
 from simstudy._core.study import Call, Study
-from simstudy._engine.dispatch.pools import (
-    ForkedProcess,
-    LocalWorkers,
-    NewProcess,
-    Pool,
-    ThisProcess,
-    WorkerDied,
-)
+from simstudy._engine.dispatch.local import ForkedProcess, LocalWorkers, NewProcess
+from simstudy._engine.dispatch.pools import Pool, ThisProcess, WorkerDied
 from simstudy._engine.plan.ledger import Ledger
 from simstudy._engine.store.replicates import Store
 from simstudy._engine.trust import wording
