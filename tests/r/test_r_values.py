@@ -24,6 +24,7 @@ CODE = """
 made <- function(code) eval(parse(text = code))
 matches <- function(value, code) identical(value, made(code), ignore.environment = TRUE)
 same <- function(value) value
+f <- function(f) f(1) + 1
 applied <- function(value, code) eval(parse(text = code))
 """
 
@@ -162,6 +163,10 @@ def test_python_reads_an_r_object_and_calls_an_r_function(r):
     assert fit["coefficients"].to_dict() == pytest.approx({"(Intercept)": 1, "x": 2})
     assert (fit.rank, repr(fit), hasattr(fit, "se")) == (2, "<R object of class lm>", False)
     assert r["made"]("function(x, by) x * by")(np.arange(3.0), by=2).tolist() == [0, 2, 4]
+
+
+def test_an_argument_may_have_the_name_of_its_function(r):
+    assert r["f"](f=r["made"]("function(...) 5")) == 6
 
 
 def test_values_that_differ_only_in_r_have_other_fingerprints(r):

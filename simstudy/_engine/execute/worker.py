@@ -47,6 +47,7 @@ from simstudy._usercode.watch import WATCH
 TASK_SECONDS = 2.0
 
 _MOST_WARNINGS = 50
+_LEAST_ROWS = 64  # Of a chunk, if they are not slow. Sketching its last table takes a millisecond.
 _MOST_KEPT_NUMBERS = 2**22  # From one piece.
 
 _latest: dict[tuple[Any, ...], Simulation] = {}
@@ -171,7 +172,9 @@ def _simulate(piece: Piece, deadline: float, done: Done, stack: ExitStack) -> No
             numbers += tally.kept.numbers.size if tally.kept else 0
         span, now = tallies[0].span, perf_counter()
         position = span.stop
-        rows = max(1, min(4 * rows, int(len(span) * seconds / max(now - before, 1e-9))))
+        each = max(now - before, 1e-9) / len(span)
+        enough = max(seconds / each, min(_LEAST_ROWS, TASK_SECONDS / 8 / each))
+        rows = max(1, min(4 * rows, int(enough)))
         if not warm and position < piece.stop and now - before < TASK_SECONDS / 2:
             warm, timed_from = True, position  # The first chunk pays for imports and compiling.
         elif now > deadline:

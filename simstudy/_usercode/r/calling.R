@@ -12,18 +12,21 @@ MOST_LINES <- 40L
 
 note <- function(kind, text) {
   if (length(notes) >= MOST_NOTES && kind == "warning") return()
-  notes[[length(notes) + 1L]] <<- list(kind, paste(text, collapse = "\n"), stack(if (kind == "warning") 1L else MOST_LINES))
+  where <- stack(if (kind == "warning") 1L else MOST_LINES)
+  notes[[length(notes) + 1L]] <<- list(kind, paste(text, collapse = "\n"), where)
 }
 
 name_in <- function(call) {
   head <- call[[1L]]
-  if (is.name(head) || is.call(head) && identical(head[[1L]], quote(`::`))) deparse(head) else "<function>"
+  is_named <- is.name(head) || is.call(head) && identical(head[[1L]], quote(`::`))
+  if (is_named) deparse(head) else "<function>"
 }
 
 # Whether the function's text holds this place in a file.
 holds <- function(target, place) {
   own <- attr(target, "srcref")
-  identical(attr(own, "srcfile"), attr(place, "srcfile")) && own[[1L]] <= place[[1L]] && place[[1L]] <= own[[3L]]
+  identical(attr(own, "srcfile"), attr(place, "srcfile")) &&
+    own[[1L]] <= place[[1L]] && place[[1L]] <= own[[3L]]
 }
 
 # The innermost lines of users' files on the stack, and the calls that follow the last of them.
@@ -72,13 +75,14 @@ guarded <- function(code, leave = return(noted(NULL))) {
 }
 
 # Python's way to call any function of these files.
-answer <- function(values) do.call(values[[1L]], values[-1L], quote = TRUE, envir = parent.env(environment()))
+answer <- function(values) do.call(values[[1L]], values[-1L], quote = TRUE)
 
 # Return a function of a list of values. The call names them, as a call that held them would be
 # slow to deparse, which `lm` and many others do.
 caller <- function(target, name, tags) {
   tags <- as.character(tags)
-  symbols <- as.character(ifelse(nzchar(tags), tags, paste0("argument", seq_along(tags))))
+  symbols <- replace(tags, tags %in% c("", name), NA) # None may hide the function itself.
+  symbols[is.na(symbols)] <- paste0(".argument", which(is.na(symbols)))
   call <- as.call(c(as.name(name), stats::setNames(lapply(symbols, as.name), tags)))
   home <- if (is.primitive(target)) globalenv() else environment(target)
   scope <- list2env(stats::setNames(list(target), name), parent = home)
@@ -102,13 +106,13 @@ call_before_fork <- function(address) {
     tracer <- as.call(list(function() .C(address)))
     suppressMessages(trace("mcfork", tracer, print = FALSE, where = asNamespace("parallel")))
   }
-  if (isNamespaceLoaded("parallel")) watch() else setHook(packageEvent("parallel", "onLoad"), watch)
+  setHook(packageEvent("parallel", "onLoad"), watch)
+  if (isNamespaceLoaded("parallel")) watch()
   NULL
 }
 
 # R reads and writes nearly all files through these two.
 for (opener in c("file", "gzfile")) {
-  suppressMessages(
-    trace(opener, as.call(list(note_file, quote(description), quote(open))), print = FALSE, where = baseenv())
-  )
+  tracer <- as.call(list(note_file, quote(description), quote(open)))
+  suppressMessages(trace(opener, tracer, print = FALSE, where = baseenv()))
 }

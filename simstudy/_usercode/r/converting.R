@@ -17,11 +17,13 @@ flat_frame <- function(frame) {
 has_slots <- function(object) isS4(object) && !is.environment(object)
 
 has_part <- function(object, name) {
-  if (has_slots(object)) methods::.hasSlot(object, name) else is.recursive(object) && name %in% names(object)
+  if (has_slots(object)) return(methods::.hasSlot(object, name))
+  is.recursive(object) && name %in% names(object)
 }
 
 part <- function(object, name) {
-  stats::setNames(list(if (has_slots(object)) methods::slot(object, name) else object[[name]]), name)
+  found <- if (has_slots(object)) methods::slot(object, name) else object[[name]]
+  stats::setNames(list(found), name)
 }
 
 classes_of <- function(object) as.list(class(object))

@@ -1,4 +1,4 @@
-"""The one R of this process: starting it, its console, its generator, and stopping it in a call."""
+"""The one R of this process: starting it, seeding its generator, and stopping it in a call."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ class EmbeddedR(RMemory):
         self.lock = rinterface.openrlib.rlock
         self._stopped_by: BaseException | None = None
         self._poll: Any = None
-        if not rinterface.embedded.isinitialized():  # A notebook that uses rpy2 keeps its console.
+        if not rinterface.embedded.isinitialized():  # A notebook may use rpy2 itself.
             self._start(rinterface)
         super().__init__(self._ffi, self._c)
         self._own = rinterface.evalr("new.env(parent = baseenv())")

@@ -1,7 +1,7 @@
 # Loading users' files, each into an environment of its own, and describing what they define.
 
 texts <- list() # By path. A worker is given the parent's, and reads no file again.
-folders <- character() # Where a sourced file is looked for: beside the config, then beside its caller.
+config_folder <- NULL
 undo <- NULL # The packages and options that the latest study's files brought.
 
 text_of <- function(path) {
@@ -11,7 +11,7 @@ text_of <- function(path) {
   notes <<- before # Its code is in the key, and its comments are no input.
   is_wide <- setequal(as.integer(bytes[1:2]), c(0xfe, 0xff))
   text <- if (is_wide) iconv(list(bytes), "UTF-16", "UTF-8") else rawToChar(bytes)
-  if (!validUTF8(text)) text <- iconv(text, "CP1252", "UTF-8", sub = "?") # As older R saved on Windows.
+  if (!validUTF8(text)) text <- iconv(text, "CP1252", "UTF-8", sub = "?") # From older Windows.
   Encoding(text) <- "UTF-8"
   gsub("\r\n?", "\n", sub("^\ufeff", "", text))
 }
@@ -34,7 +34,7 @@ parsed <- function(path, text) {
 
 # The name that a statement gives to a function, or "" if it does anything else.
 defined_by <- function(statement) {
-  is_call_to <- function(code, names) is.call(code) && is.name(code[[1L]]) && as.character(code[[1L]]) %in% names
+  is_call_to <- function(code, names) is.call(code) && name_in(code) %in% names
   is_definition <- is_call_to(statement, c("<-", "=")) && is.name(statement[[2L]]) &&
     is_call_to(statement[[3L]], "function")
   if (is_definition) as.character(statement[[2L]]) else ""
@@ -51,7 +51,8 @@ run_file <- function(path, into, record) {
   value <- NULL
   for (i in seq_along(code)) {
     if (record$is_loading) {
-      plain <- deparse(code[[i]], 500L, backtick = TRUE, control = c("keepInteger", "keepNA", "digits17"))
+      exactly <- c("keepInteger", "keepNA", "digits17")
+      plain <- deparse(code[[i]], 500L, backtick = TRUE, control = exactly)
       record$names <- c(record$names, defined_by(code[[i]]))
       record$statements <- c(record$statements, paste(plain, collapse = "\n"))
     }
@@ -65,11 +66,11 @@ stand_ins <- function(record) {
   quit <- function(...) stop("the function called quit()", call. = FALSE)
   list(
     source = function(file, local = FALSE, ...) {
-      into <- if (is.environment(local)) local else if (isTRUE(local)) parent.frame() else record$home
+      into <- if (isTRUE(local)) parent.frame() else if (isFALSE(local)) record$home else local
       if (!is.character(file)) return(base::source(file, into, ...))
       file <- path.expand(file)
       is_absolute <- grepl("^([/\\\\]|[A-Za-z]:)", file)
-      places <- c(if (!is_absolute) file.path(c(record$folder, folders), file), file)
+      places <- c(if (!is_absolute) file.path(c(record$folder, config_folder), file), file)
       found <- c(places[places %in% names(texts)], places[file.exists(places)])
       if (!length(found)) stop(sprintf("there is no file %s", places[[1L]]), call. = FALSE)
       run_file(found[[1L]], into, record)
@@ -89,13 +90,13 @@ begin_study <- function(folder, contents) {
   }
   options(as.list(undo$options))
   undo <<- NULL
-  folders <<- folder
+  config_folder <<- folder
   texts <<- contents
   NULL
 }
 
 load_file <- function(path) {
-  record <- list2env(list(is_loading = TRUE, folder = dirname(path), names = character(), statements = character()))
+  record <- list2env(list(is_loading = TRUE, folder = dirname(path)))
   record$home <- home <- new.env(parent = list2env(stand_ins(record), parent = globalenv()))
   before <- list(search = search(), options = options(), folder = getwd())
   on.exit({
@@ -106,7 +107,7 @@ load_file <- function(path) {
     undo$options <<- utils::modifyList(before$options[is_changed], as.list(undo$options))
   })
   suppressPackageStartupMessages(run_file(path, home, record))
-  list(record, as.list(record$names), as.list(record$statements), as.list(register_methods(home)))
+  c(record, lapply(list(record$names, record$statements, register_methods(home)), as.list))
 }
 
 # Packages find a script's S3 methods in the global environment, and would miss these.
@@ -142,11 +143,12 @@ all_texts <- function() texts
 packages_among <- function(words) {
   attached <- grep("^package:", search(), value = TRUE)
   is_used <- vapply(attached, function(name) any(words %in% names(as.environment(name))), NA)
-  as.list(union(intersect(words, list.files(.libPaths())), sub("package:", "", attached[is_used])))
+  named <- intersect(words, list.files(.libPaths()))
+  as.list(union(named, sub("package:", "", attached[is_used])))
 }
 
 load_packages <- function(names) {
-  for (name in names) suppressWarnings(suppressPackageStartupMessages(requireNamespace(name, quietly = TRUE)))
+  for (name in names) suppressWarnings(suppressMessages(requireNamespace(name, quietly = TRUE)))
 }
 
 # Of R, these packages and all that they need. One's own package is often built again under the
@@ -161,7 +163,8 @@ versions_of <- function(waiting) {
     about <- readRDS(file)
     fields <- as.list(about$DESCRIPTION)
     if (identical(fields$Priority, "base")) next
-    found[[name]] <- paste(c(fields$Version, if (is.null(fields$Repository)) about$Built$Date), collapse = " of ")
+    date <- if (is.null(fields$Repository)) about$Built$Date
+    found[[name]] <- paste(c(fields$Version, date), collapse = " of ")
     waiting <- c(waiting, names(about$Depends), names(about$Imports))
   }
   list(as.list(found), as.list(Filter(isNamespaceLoaded, seen)))
