@@ -45,9 +45,7 @@ def _verdict(outcomes: Sequence[Finding]) -> tuple[str, str]:
     for each in fitted:
         if each.doubt:
             return "inconclusive", each.doubt
-        if not each.agreement or each.cell.fails_too_often(
-            each.risk.failures, each.risk.replicates
-        ):
+        if each.risk.failures or not each.agreement:  # Those that succeed are a biased sample.
             at = f"At {show_values(each.cell.point)}," if each.cell.point else "Here"
             return "inconclusive", f"{at} replicates failed; mend the error."
     along = np.array([list(each.cell.theory.along.values()) for each in fitted])

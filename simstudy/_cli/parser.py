@@ -147,7 +147,7 @@ def new_parser() -> argparse.ArgumentParser:
 
     add = command("new", "write a config and a Python file that run as they are")
     add("name", help="the files' name, with a folder if you like")
-    add("--from", dest="study", metavar="STUDY", help="start from a shipped study")
+    add("--from", dest="study", metavar="STUDY", help="start from a shipped study or an example")
 
     command("schema", "print the JSON Schema of a config, for editors")
     return parser

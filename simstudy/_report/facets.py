@@ -175,13 +175,11 @@ class Facets:
 def with_curves_placed(every: list[Observation], chosen: Arrangement) -> list[Observation]:
     """Put each curve beside the first loss that has its rate, and beside each estimator."""
     risks = [each for each in every if each.row.loss]
-    hosts = hosts_of([each.series for each in risks])
+    host_of = hosts_of([each.series for each in risks])
     is_apart = "estimator" in chosen.placed and "estimator" not in chosen.lines
     estimators = levels(risks, "estimator") if is_apart else []
     return risks + [
-        replace(
-            each, labels=each.labels | {"loss": hosts.get(each.series.rate, ""), "estimator": label}
-        )
+        replace(each, labels=each.labels | {"loss": host_of(each.series), "estimator": label})
         for each in every
         if not each.row.loss
         for label in estimators or [each.row.estimator]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -44,9 +44,15 @@ def is_at(row: Risk, wanted: Mapping[str, Collection[str]]) -> bool:
     return all(show(labels[name]) in values for name, values in wanted.items() if name in labels)
 
 
-def hosts_of(every: Sequence[RiskSeries]) -> dict[str, str]:
-    """Return the loss beside which a curve with each rate, or with none, belongs: the first."""
-    return {series.rate: series.loss for series in reversed(every) if not series.is_curve}
+def hosts_of(every: Sequence[RiskSeries]) -> Callable[[RiskSeries], str]:
+    """A curve belongs beside the first loss that has its rate, or like it has none.
+
+    Failing that, one with no slope, such as a target line, belongs beside the first of all.
+    """
+    risks = [series for series in every if not series.is_curve]
+    by_rate = {series.rate: series.loss for series in reversed(risks)}
+    first = risks[0].loss if risks else ""
+    return lambda curve: by_rate.get(curve.rate, "" if curve.terms else first)
 
 
 def selected(results: RunRecords, wanted: Mapping[str, Collection[str]]) -> RunRecords:
@@ -56,9 +62,9 @@ def selected(results: RunRecords, wanted: Mapping[str, Collection[str]]) -> RunR
     """
     if not wanted:
         return results
-    kept, hosts = [], hosts_of(results.series)
+    kept, host_of = [], hosts_of(results.series)
     for series in results.series:
-        host = hosts.get(series.rate) if series.is_curve else None
+        host = host_of(series) if series.is_curve else None
         if host and host not in wanted.get("loss", [host]):
             continue
         if places := [i for i, row in enumerate(series.rows) if is_at(results.risks[row], wanted)]:

@@ -65,7 +65,7 @@ def draw_points(axes: Axes, all_points: Sequence[Points]) -> set[str]:
     for points in all_points:
         _draw_inside(axes, points, low, high)
         hollow = points.computed & points.has_markers
-        used = {_BARS: points.se > 0, _HOLLOW: hollow, _PALE: ~points.in_fit}
+        used = {_BARS: points.se > 0, _HOLLOW: hollow, _PALE: ~(points.in_fit | np.isnan(points.y))}
         notes |= {note for note, where in used.items() if where.any()}
         strays = (points.y > high, 1, "^"), (points.y < low, 0, "v"), (np.isnan(points.y), 0, "x")
         for beyond, edge, marker in strays:

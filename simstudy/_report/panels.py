@@ -13,7 +13,14 @@ from numpy.typing import NDArray
 from simstudy._core.records import Rate, Risk, RiskSeries, RunRecords, Values
 from simstudy._core.study import argument_of_log, is_number
 from simstudy._report import layout
-from simstudy._report.factors import Key, are_shares, measure_name, short_values, to_digits
+from simstudy._report.factors import (
+    Key,
+    are_shares,
+    hosts_of,
+    measure_name,
+    short_values,
+    to_digits,
+)
 from simstudy._report.layout import Style
 from simstudy._report.panel_grid import Entry
 from simstudy._report.tables import grouped
@@ -183,10 +190,11 @@ def _groups(series: Sequence[RiskSeries]) -> list[list[RiskSeries]]:
         return tuple(each.setting.items()), tuple(each.along)
 
     groups = grouped(((place(s), s.loss, ""), s) for s in series if not s.is_curve)
-    hosts = {(key[0], s.rate): key for key, group in reversed(groups.items()) for s in group}
+    host_of = hosts_of(series)
     for curve in (each for each in series if each.is_curve):
-        key = hosts.get((place(curve), curve.rate), (place(curve), "", curve.rate))
-        groups.setdefault(key, []).append(curve)
+        key = place(curve), host_of(curve), ""
+        is_guest = key in groups and bool(key[1])
+        groups.setdefault(key if is_guest else (place(curve), "", curve.rate), []).append(curve)
     return list(groups.values())
 
 

@@ -44,12 +44,13 @@ def risk_tables(results: RunRecords, most_rows: int) -> list[Table]:
 def _risk_table(
     results: RunRecords, series: list[RiskSeries], risks: list[Risk], most_rows: int
 ) -> Table:
-    by_point = grouped((tuple(row.point.values()), row) for row in risks)
+    variables = _moving(results.variables, risks) if series[0].is_curve else results.variables
+    by_point = grouped((tuple(map(row.point.get, variables)), row) for row in risks)
     every_label = list(dict.fromkeys(row.estimator for row in risks))
     labels, loss = every_label[:_MOST_ESTIMATORS], risks[0].loss
     groups = spread(list(by_point.values()), most_rows)
     lines = [{row.estimator: row for row in group} for group in groups]
-    points = value_cells([group[0].point for group in groups], results.variables)
+    points = value_cells([group[0].point for group in groups], variables)
     bounds = _distinct_bounds(labels, lines)
     has_rate = any(each.rate for each in series)
     write = rounded if has_rate else _one_format([row for group in groups for row in group])
@@ -72,9 +73,19 @@ def _risk_table(
     notes += cut(
         len(labels), len(every_label), "estimators" if loss else "curves", main_file(results)
     )
-    header = [*map(MathText, results.variables), *labels, *bounds]
-    caption, keys = _caption(results, series[0], risks[0]), len(results.variables)
+    header = [*map(MathText, variables), *labels, *bounds]
+    caption, keys = _caption(results, series[0], risks[0]), len(variables)
     return Table(caption, header, rows, keys, notes, len(labels) * bool(loss), loss)
+
+
+def _moving(variables: list[str], curves: list[Risk]) -> list[str]:
+    """Leave out the variables that no curve depends on."""
+    for name in list(variables):
+        others = [other for other in variables if other != name]
+        alike = grouped(((r.estimator, *map(r.point.get, others)), r.risk) for r in curves)
+        if len(alike) < len(curves) and all(len(set(own)) == 1 for own in alike.values()):
+            variables = others
+    return variables
 
 
 def _caption(results: RunRecords, series: RiskSeries, row: Risk) -> str:

@@ -298,8 +298,9 @@ def test_formulas_serve_as_curves_and_bounds():
     assert risks.risk["line"].tolist() == [0.8] * 3
     assert risks.risk["half", 64] == 0.5 / 64
     assert risks.lower_bound["mean", 16] == 0.01 / 16
-    assert result.rates.set_index("estimator").verdict.to_dict()["half"] == "matches"
-    assert result.rates.set_index("estimator").verdict.fillna("")["line"] == ""
+    verdicts = result.rates.set_index("estimator").verdict
+    assert (verdicts["half"], "line" in verdicts) == ("matches", False)
+    assert len(result.figure().axes) == 2  # The risks with both curves, and their ratio beneath.
     assert not run_dict(lower_bound="2/n").checks.passed.any()
 
 
