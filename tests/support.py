@@ -85,7 +85,7 @@ class Project:
         return subprocess.Popen([*COMMAND, *self.arguments(*more)], **pipes, **options)
 
 
-_OPTIONS = ("jobs", "shortcuts", "exact", "out", "set", "retry_failed")
+_OPTIONS = ("jobs", "shortcuts", "exact", "out", "set", "retry_failed", "report")
 
 
 def run_dict(**config):

@@ -68,11 +68,6 @@ def judge_crossings(results: RunRecords, series: RiskSeries, outcomes: Sequence[
         (results.solutions[row].status, each.cell.theory.expect)
         for row, each in zip(series.rows, outcomes, strict=True)
     ]
-    targets = {results.solutions[row].target for row in series.rows}
-    level = f"is {show(targets.pop())}" if len(targets) == 1 else "meets its target"
-    worst = "worst-case " * any(results.risks[row].theta for row in series.rows)
-    summary = f" ({series.summary})" * (series.summary not in ("mean", "root"))
-    series.quantity = f"{results.solved} at which {worst}{series.loss}{summary} {level}"
     rates = [results.rates[term] for term in series.terms]
     for rate in rates:
         rate.reason, rate.verdict_text = of_solutions(rate.reason), of_solutions(rate.verdict_text)
@@ -92,3 +87,16 @@ def judge_crossings(results: RunRecords, series: RiskSeries, outcomes: Sequence[
 def of_solutions(text: str) -> str:
     """The rule for verdicts speaks of risks, and here it has judged solutions."""
     return re.sub(r"(?<=[Tt]he )risk|\brisk(?= [÷/])", "solution", text)
+
+
+def name_quantities(results: RunRecords) -> None:
+    """Say what each series holds. Those of one loss share a table, and so a name."""
+    targets: dict[str, set[float]] = {}
+    for each in results.solutions:
+        targets.setdefault(results.risks[each.row].loss, set()).add(each.target)
+    worst = "worst-case " * any(row.theta for row in results.risks)
+    for series in (series for series in results.series if series.loss in targets):
+        own = targets[series.loss]
+        level = f"is {show(min(own))}" if len(own) == 1 else "meets its target"
+        summary = f" ({series.summary})" * (series.summary not in ("mean", "root"))
+        series.quantity = f"{results.solved} at which {worst}{series.loss}{summary} {level}"

@@ -14,7 +14,7 @@ from simstudy._analysis.faults import faults_of
 from simstudy._analysis.forms import rate_forms
 from simstudy._analysis.laws import judge_law
 from simstudy._analysis.series import Observed, observed
-from simstudy._analysis.solutions import judge_crossings, of_solutions, solved
+from simstudy._analysis.solutions import judge_crossings, name_quantities, of_solutions, solved
 from simstudy._analysis.spending import settling_changes, spent
 from simstudy._analysis.tunings import trends
 from simstudy._analysis.unasked import without_slopes
@@ -75,6 +75,7 @@ def analyse(study: Study, findings: Findings) -> RunRecords:
         if _lacks_a_rate(results, series) and (forms := rate_forms(series, points)):
             forms.sentence = of_solutions(forms.sentence) if study.solved else forms.sentence
             results.forms.append(finite(forms))
+    name_quantities(results)
     results.faults = faults_of(trials or outcomes)
     results.candidates = [c for row, each in enumerate(outcomes) for c in _candidates(row, each)]
     results.comparisons = [_comparison(each) for each in outcomes if each.baseline]

@@ -19,14 +19,7 @@ def test_solutions_are_tabled_drawn_and_named_as_such(tmp_path):
         assert cell in text
         assert "no crossing" in text
     assert cell.replace(" [", r"\ [") in result.latex() == (tmp_path / "solutions.tex").read_text()
-    assert result.figure().axes[0].get_ylabel().split() == [
-        "n",
-        "at",
-        "which",
-        "squared_error",
-        "is",
-        "0.01",
-    ]
+    assert result.figure().axes[0].get_ylabel().startswith("n at which")
     dots = draw_crossings(result.records).axes[0].collections[0].get_offsets()
     tried = result.risks.query("estimator == 'mean' and sigma == 1")
     assert dots.tolist() == tried[["n", "risk"]].to_numpy().tolist()
@@ -61,3 +54,9 @@ def test_a_users_file_is_set_aside_only_by_a_study_that_writes_its_name(tmp_path
     solving(out=tmp_path)
     assert (tmp_path / "solutions.kept-1.csv").read_text() == "mine"
     assert not (tmp_path / "laws.csv").exists()
+
+
+def test_a_target_is_named_only_if_it_is_the_same_throughout():
+    assert "n at which squared_error is 0.01" in repr(solving())
+    result = solving({"target": "level"}, grid={"sigma": [1, 2], "level": [0.01, 0.1]})
+    assert "n at which squared_error meets its target" in repr(result)
