@@ -1,10 +1,14 @@
 """What the results of R functions are stored under."""
 
+import pickle
 import subprocess
 
 import pytest
 
+from simstudy import StudyError
 from simstudy._engine.trust.guard import Guard
+from simstudy._usercode.r.embedding import RError
+from simstudy.config import open_study
 from tests.r.support import in_r, needs_r
 from tests.support import losses_of
 
@@ -116,3 +120,23 @@ def test_a_saved_workspace_lends_no_variable(project):
     subprocess.run(["Rscript", "-e", "k <- 5; save.image()"], check=True)
     in_r(project, "average <- function(data) k")
     assert "object 'k' not found" in project.start("--jobs", "1").communicate()[0]
+
+
+def test_a_worker_with_another_version_refuses_the_function(project):
+    in_r(project, "average <- function(data) MASS::huber(data)$mu")
+    with open_study(project.config) as study:
+        [function] = [each for each in study.functions if each.name == "methods.R:average"]
+        function.target.dependencies.versions["MASS"] = "0.1"
+        with pytest.raises(RError, match=r"the study has MASS 0.1, but this process has 7"):
+            pickle.loads(pickle.dumps(function))
+
+
+def test_a_package_that_was_replaced_after_it_was_loaded_stops_the_run(project):
+    (project.folder / ".library").mkdir()
+    code = ".libPaths('.library')\nodd <- function(data) replaced::k()"
+    in_r(project, code, odd="methods.R:odd")
+    install(project, "replaced", "1.0", "k <- function() 3")
+    assert estimate(project) == 3
+    install(project, "replaced", "1.1", "k <- function() 4")
+    with pytest.raises(StudyError, match=r"replaced.*Restart Python"):
+        project.run()
