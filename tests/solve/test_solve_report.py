@@ -34,7 +34,7 @@ def test_a_missing_solution_turns_the_banner_and_says_why(tmp_path):
 
 
 def test_a_law_and_a_rate_each_have_their_verdict(tmp_path):
-    config = {"summary": "distance", "rate": "1", "out": tmp_path, "report": True}
+    config = {"summary": "distance", "rate": {"at_most": "n"}, "out": tmp_path, "report": True}
     result = holding("norm", lambda rng, n: rng.normal(1), **config)
     assert "Not as expected: 1 of 2 verdicts" in repr(result)
     assert "does not follow the law" in (tmp_path / "report.html").read_text(encoding="utf-8")
