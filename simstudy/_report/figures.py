@@ -147,7 +147,10 @@ def _line_label(line: Line, panel: Panel) -> str:
     if term and panel.is_logarithmic and not line.series.is_linear:
         facts.append(_slope(term, panel.along))
     if term:
-        facts += [term.verdict, f"constant {term.constant_verdict}" * bool(term.constant_verdict)]
+        facts += [
+            term.verdict.replace("_", " "),
+            f"constant {term.constant_verdict}" * bool(term.constant_verdict),
+        ]
     name = line.name + " (lower bound)" * references.is_a_bound(line, panel.lines)
     return ": ".join(filter(None, [name, ", ".join(filter(None, facts))]))
 

@@ -234,6 +234,7 @@ def _table(
         each.key(layout.columns) for each in entries if not each.is_count or each.row.failures
     }
     entries = [each for each in entries if each.key(layout.columns) in telling]
+    entries = _without_repeated_curves(entries, layout)
     rows, columns = combinations(entries, layout.rows), combinations(entries, layout.columns)
     formats, cells = _formats(entries, layout, digits), {}
     for entry in entries:
@@ -263,6 +264,20 @@ def _table(
             for key in columns
         ] * bool(worst)
     return table
+
+
+def _without_repeated_curves(entries: list[_Entry], layout: _Layout) -> list[_Entry]:
+    """A curve in rows of its own needs only one, if it does not depend on their last variable."""
+    if "loss" not in layout.rows or (last := layout.rows[-1]) in _WORDS:
+        return entries
+    others = [*layout.rows[:-1], *layout.columns]
+    curves = grouped((each.key(others), each) for each in entries if not each.row.loss).values()
+    if any(len({each.value for each in own}) > 1 for own in curves) or all(
+        len(own) == 1 for own in curves
+    ):
+        return entries
+    once = [replace(own[0], labels=own[0].labels | {last: "any"}) for own in curves]
+    return [each for each in entries if each.row.loss] + once
 
 
 def _formats(entries: list[_Entry], layout: _Layout, digits: int | None) -> dict[int, NumberFormat]:

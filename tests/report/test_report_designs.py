@@ -373,3 +373,9 @@ def test_every_panel_is_spaced_as_its_shared_log_scales_say(keys):
         steps = np.diff(axes.transData.transform([(10, 10), (100, 1), (1000, 0.1)]), axis=0)
         assert steps[0, 1] == pytest.approx(steps[1, 1])
         assert (steps[0, 0] == pytest.approx(steps[1, 0])) == ("x" in keys)
+
+
+@pytest.mark.parametrize("keys", [{}, {"x": "n"}])
+def test_a_formula_joins_the_risks_of_a_study_of_rates(simulated, keys):
+    results = simulated(grid={"n": [10, 100, 1000]}, rate="1/n", curves={"target": "2/n"})
+    assert {0.2, 0.002} <= drawn(figure_of(results, **keys).axes[0])

@@ -183,6 +183,17 @@ def test_a_column_has_one_format_that_keeps_each_number_within_its_error(exponen
         assert float(number.error) > 0
 
 
+def test_a_phase_diagram_is_one_table_with_its_curve_in_one_row():
+    def risk(s, m, estimator, loss):
+        return 0.5 if loss else 2.0 * s
+
+    results = factorial({"s": range(10), "m": range(20)}, "ab", curves=["theory"], risk=risk)
+    rows = body_of(table_of(results))
+    assert len(rows) == 41
+    assert rows[-1][:3] == ["curve", "theory", "any"]
+    assert [float(cell.strip("$")) for cell in rows[-1][3:]] == list(range(0, 20, 2))
+
+
 def test_failures_are_counted_for_each_setting():
     results = factorial({"n": [20, 50]}, "ab", ["bias", "mse"])
     for row in results.risks:
