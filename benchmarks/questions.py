@@ -1,15 +1,11 @@
 """How precise and honest `solve` is, how fast beside SimSolve, and how often `law` is right."""
 
-import shutil
-import subprocess
-import sys
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 
 from benchmarks import known_laws
 from benchmarks.known_curves import CURVES
-from benchmarks.timing import Row, best_of, faster, run_fresh
+from benchmarks.timing import Row, best_of, faster, from_simdesign, run_fresh
 from simstudy._core.library import examples
 
 _RUNS = 1000
@@ -25,12 +21,9 @@ def solutions() -> Iterator[Row]:
 
 def simsolve() -> Iterator[Row]:
     """Each effect gets the replicates that SimSolve took for it. Both sides use one process."""
-    script = Path(__file__).with_name("simsolve.R")
-    done = shutil.which("Rscript") and subprocess.run(["Rscript", script], capture_output=True)
-    if not done or done.returncode:
-        print("Left out: it needs Rscript with SimDesign on the PATH.", file=sys.stderr)
+    if not (printed := from_simdesign("simsolve.R")):
         return
-    *counts, theirs = map(float, done.stdout.split()[-4:])
+    *counts, theirs = printed
     code = examples()["sample_size"].with_suffix(".py")
     config = {
         "cases": [{"effect": e, "budget": n} for e, n in zip((0.2, 0.5, 0.8), counts, strict=True)],

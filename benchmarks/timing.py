@@ -1,5 +1,6 @@
 """Clocks, and the rows of the benchmark's table."""
 
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -76,6 +77,16 @@ def run_fresh(config: Any, **options: Any) -> None:
 def call(*command: str | Path, status: int = 0) -> None:
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == status, done.stderr
+
+
+def from_simdesign(script: str) -> list[float]:
+    """Return the numbers on the last line that an R script prints, or none if it cannot run."""
+    path = Path(__file__).with_name(script)
+    done = shutil.which("Rscript") and subprocess.run(["Rscript", path], capture_output=True)
+    if not done or done.returncode:
+        print("Left out: it needs Rscript with SimDesign on the PATH.", file=sys.stderr)
+        return []
+    return [float(word) for word in done.stdout.splitlines()[-1].split()]
 
 
 def time_and_memory(*command: str | Path) -> tuple[float, int]:

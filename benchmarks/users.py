@@ -1,7 +1,6 @@
 """Users' own functions: against bare loops and SimDesign, on two workers, and in the parent."""
 
 import os
-import shutil
 import subprocess
 import sys
 import time
@@ -12,7 +11,16 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import normal_mean as study
-from benchmarks.timing import Row, best_of, faster, run_fresh, seconds, show_time, slower
+from benchmarks.timing import (
+    Row,
+    best_of,
+    faster,
+    from_simdesign,
+    run_fresh,
+    seconds,
+    show_time,
+    slower,
+)
 from simstudy import StudyError
 
 
@@ -53,12 +61,9 @@ def _bare_mean_and_median(sizes: list[int]) -> list[tuple[float, float]]:
 
 
 def simdesign() -> Iterator[Row]:
-    script = Path(__file__).with_name("simdesign.R")
-    done = shutil.which("Rscript") and subprocess.run(["Rscript", script], capture_output=True)
-    if not done or done.returncode:
-        print("Left out: it needs Rscript with SimDesign on the PATH.", file=sys.stderr)
+    if not (printed := from_simdesign("simdesign.R")):
         return
-    sizes, theirs = [16, 64, 256, 1024], float(done.stdout.split()[-1])
+    sizes, theirs = [16, 64, 256, 1024], printed[-1]
     plain, batched, bare = best_of(
         5,
         partial(run_fresh, study.config(sizes, 5000, "observe", "mean", "median")),

@@ -287,6 +287,8 @@ class Planner:
 
 def _contest(cell: Cell) -> Hashable:
     """Equal for the cells that make the same choice, as along an axis which `best_over` picks."""
+    if cell.tried_value is not None:  # Each trial of a solver has a pilot of its own.
+        return cell
     open_axes = cell.tunings.choices[0].call.within.keys() - set(cell.tunings.picked)
     values = [cell.point[name] for name in sorted(open_axes)]
     blocks = cell.thetas, cell.model, cell.tunings, cell.loss_call, cell.estimand
