@@ -17,7 +17,6 @@ test: .venv/installed-for-tests
 
 # Elsewhere the tests of R functions run if rpy2 is there, and are skipped if it is not.
 ifdef SIMSTUDY_TESTS_NEED_PROGRAMS
-test: export SIMSTUDY_TESTS_NEED_R = 1
 test: .venv/installed-for-r
 endif
 

@@ -7,7 +7,9 @@ from importlib.util import find_spec
 import pytest
 
 # `make test` sets the variable under `.ci/run`, so that a missing R fails these tests there.
-HAS_R = "SIMSTUDY_TESTS_NEED_R" in os.environ or bool(find_spec("rpy2") and shutil.which("R"))
+HAS_R = "SIMSTUDY_TESTS_NEED_PROGRAMS" in os.environ or bool(
+    find_spec("rpy2") and shutil.which("R")
+)
 needs_r = pytest.mark.skipif(not HAS_R, reason="needs R and rpy2")
 
 METHODS = """
