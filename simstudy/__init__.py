@@ -1,4 +1,17 @@
-"""Monte Carlo simulation studies that test a rate of convergence against its theory."""
+"""Monte Carlo simulation studies that test a claim, such as a rate, against its theory.
+
+`run` takes a config and returns a `Result`, with the risks, verdicts, figure and tables. `load`
+opens a stored run, and `merge` joins the parts of one.
+
+For numbers that were simulated elsewhere, `fit_rates` gives verdicts on rates, `performance` gives
+bias, coverage and power, and `zip_plot`, `agreement_plot` and `nested_loop_plot` draw them.
+
+A study's functions need nothing from this package. The decorators `batched`, `shortcut`,
+`exact_risk`, `data_size` and `worst_over` can tell a run more about them.
+
+The built-in functions are in `losses`, `measures`, `sequence`, `regression`, `density`, `highdim`
+and `bounds`. The command `simstudy new NAME` writes a first study.
+"""
 
 from importlib import import_module
 

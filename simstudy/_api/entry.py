@@ -44,13 +44,65 @@ def run(  # type: ignore[misc]
     budget: str | float | timedelta | None = None,
     part: str | tuple[int, int] | None = None,
 ) -> Result | Part:
-    """Run a config: a path, a shipped study's name, or a dict, which may hold functions.
+    """Run a study, and return its results. What its folder already holds is not computed again.
 
-    The options are those of `simstudy run`. A file's results go to `runs/NAME` by default. Those
-    of a dict go to a temporary folder, which lasts as long as the result; `save` keeps them.
+    Parameters
+    ----------
+    config
+        The path of a YAML file, the name of a shipped study, or a dict with a config's keys. In a
+        dict, a function may stand in place of its name, and any object in place of a value.
+    out
+        The folder in which results are stored and reused. For a file it is `runs/NAME` by default.
+        For a dict it is a temporary folder, which lasts as long as the result; `save` keeps it.
+    jobs
+        The number of worker processes. By default there is one for each core, or as many as
+        `joblib.parallel_config` says. 1 runs all in this process, unless the study has a `timeout`.
+    set
+        Changes to the config, as in `{"n": [64, 256], "replicates": 500}`. A key is a variable, an
+        axis, a top-level key or a dotted path.
+    only
+        The labels of the estimators and curves to run. By default all of them run.
+    shortcuts
+        With False, the full data are simulated even where a shortcut is declared.
+    exact
+        With False, worst cases and tunings are chosen by simulation, and not by exact risks.
+    report
+        Whether to write the figures, the page and the LaTeX tables. A temporary folder gets none.
+    progress
+        Whether to show progress.
+    dask
+        The address of a dask scheduler, on whose cluster the study is to run.
+    retry_failed
+        Whether to run stored failures again, on the same data.
+    budget
+        The time after which to stop, as in `"10m"`, in seconds, or as a `timedelta`. The result may
+        then be partial, and the same call carries on.
+    part
+        One share of the work to do, as in `"2/4"` or `(2, 4)`. `merge` joins the shares.
 
-    With `budget="10m"` it stops after that long, and the `Result` may be partial. With
-    `part="2/4"` it does one share of the work, and returns a `Part`; see `merge`.
+    Returns
+    -------
+    A `Result`, or with `part` a `Part`. Failed replicates and unexpected verdicts raise nothing, so
+    read `as_expected`.
+
+    Raises
+    ------
+    `StudyError`, if the config, an option or the folder is bad.
+
+    Examples
+    --------
+    >>> import simstudy
+    >>> config = {
+    ...     "grid": {"n": [10, 100, 1000, 10_000]},
+    ...     "theta": lambda: 0.0,
+    ...     "model": lambda theta, rng, n: rng.normal(theta, 1, n),
+    ...     "estimators": {"mean": lambda data: data.mean()},
+    ...     "loss": "squared_error",
+    ...     "rate": "1/n",
+    ... }
+    >>> result = simstudy.run(config, jobs=1, progress=False)
+    >>> result.rates.verdict.tolist()
+    ['matches']
     """
     if jobs is not None and (jobs < 1 and jobs != -1):
         raise StudyError("jobs", f"must be at least 1, not {jobs}.")
@@ -95,10 +147,33 @@ def _plain_errors() -> Iterator[None]:
 
 
 def merge(destination: str | PathLike[str], *sources: str | PathLike[str]) -> merging.Merged:
-    """Add the parts in `destination`, and the stores and parts in the other folders, to its store.
+    """Add the results of a study's parts, and of other folders, to one folder's store.
 
-    Results that several of them hold must agree, and are kept once. If they do not, nothing is
-    merged. `run` then computes whatever is left.
+    Results that several of them hold must agree, and are kept once. A merge runs none of your code
+    and writes no tables. `run` then computes whatever is left, and reports.
+
+    Parameters
+    ----------
+    destination
+        A run's folder, which may be new, or the config whose folder is meant. Its parts are added.
+    sources
+        Other folders with runs or parts, such as a co-author's. Nothing is added to them.
+
+    Returns
+    -------
+    A `Merged`, with the counts of what was added.
+
+    Raises
+    ------
+    `StudyError`, if the stores disagree or one is damaged. Nothing is merged then.
+
+    Examples
+    --------
+    >>> import simstudy, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     part = simstudy.run("hodges", out=folder, part="1/2", jobs=1, progress=False)
+    ...     simstudy.merge(folder).unfinished
+    ['2/2']
     """
     folder = folder_of(str(destination))
     with _plain_errors():
@@ -108,9 +183,31 @@ def merge(destination: str | PathLike[str], *sources: str | PathLike[str]) -> me
 
 
 def load(folder: str | PathLike[str], run: int | None = None) -> Result:
-    """Open the latest run in a folder, or an earlier one by its number, without the user's code.
+    """Open a stored run. This simulates nothing, and needs neither the config nor your code.
 
-    One that is still going, or was interrupted, gives what it has so far; see `Result.is_partial`.
+    Parameters
+    ----------
+    folder
+        The run's folder, or the path of its config or the name of its study.
+    run
+        The number of a finished run in that folder, counted from 1. By default it is the latest
+        run. If that is still going or was interrupted, the result is partial.
+
+    Returns
+    -------
+    A `Result`. It can do all that the result of `run` can, except `replay`.
+
+    Raises
+    ------
+    `StudyError`, if the folder holds no such run.
+
+    Examples
+    --------
+    >>> import simstudy, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     first = simstudy.run("hodges", out=folder, jobs=1, report=False, progress=False)
+    ...     simstudy.load(folder).risks.equals(first.risks)
+    True
     """
     from simstudy._api.partial import records_in
     from simstudy._engine.store.database import FILE_NAME

@@ -27,7 +27,19 @@ _MOST_NAMED = 10
 
 @dataclass
 class Merged:
-    """What a merge did. `unfinished` has the parts, such as "2/4", that are absent or not done."""
+    """What `merge` returns.
+
+    Attributes
+    ----------
+    folder, stores
+        The destination, and the stores that were added to it.
+    losses_added, losses_known
+        How many losses were new to the destination, and how many it had already.
+    failures_replaced
+        How many of its failed replicates were replaced.
+    unfinished
+        The parts, such as "2/4", that are absent or not done.
+    """
 
     folder: Path
     stores: list[Path] = field(default_factory=list)

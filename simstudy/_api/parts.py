@@ -24,7 +24,25 @@ if TYPE_CHECKING:
 
 @dataclass
 class Part:
-    """What one part did. Its risks become known once the parts are merged."""
+    """What `run` returns for one part of a study. The risks are known once the parts are merged.
+
+    Attributes
+    ----------
+    number, parts
+        Which part this is, and of how many.
+    folder
+        The folder of the part's own store.
+    is_done
+        Whether the part has done all of its share.
+    losses_computed
+        How many losses this call simulated.
+    faults
+        The distinct errors of its failed replicates.
+    alarms
+        A sentence on each function that did not repeat its results.
+    checked
+        A sentence on what was computed again as a check.
+    """
 
     number: int
     parts: int

@@ -21,14 +21,50 @@ if TYPE_CHECKING:
 
 
 class Result:
-    """A run's results. `records` has everything as plain dataclasses."""
+    """The results of a run, as `run` and `load` return them.
+
+    A result prints as it does in the terminal, and shows its report in a notebook. Its tables are
+    pandas DataFrames, in which the grid variables, `estimator` and `loss` label the risks.
+
+    Attributes
+    ----------
+    folder
+        The folder that holds the run's store.
+    records
+        Everything that the run found, as plain dataclasses.
+
+    Examples
+    --------
+    >>> import numpy as np, simstudy
+    >>> config = {
+    ...     "replicates": 100,
+    ...     "grid": {"n": [10, 40]},
+    ...     "theta": lambda: 0.0,
+    ...     "model": lambda theta, rng, n: rng.normal(theta, 1, n),
+    ...     "estimators": {"mean": np.mean, "median": np.median},
+    ...     "loss": "squared_error",
+    ... }
+    >>> result = simstudy.run(config, jobs=1, progress=False)
+    >>> result.risks[["n", "estimator", "replicates"]].values.tolist()
+    [[10, 'mean', 100], [10, 'median', 100], [40, 'mean', 100], [40, 'median', 100]]
+    >>> list(result.estimates("mean", n=10).columns)
+    ['n', 'estimator', 'replicate', 'estimate']
+    >>> result.replay(7, "mean", n=10) == float(result.losses("mean", n=10).value[7])
+    True
+    >>> "tabular" in result.latex(rows="n", digits=3)
+    True
+    """
 
     def __init__(self, records: RunRecords, folder: Path, request: Request | None = None) -> None:
         self.records, self.folder, self._request = records, folder.absolute(), request
 
     @property
     def as_expected(self) -> bool:
-        """Whether nothing failed, and every verdict and check came out as expected."""
+        """Whether `--strict` would be content.
+
+        The run must be finished, every verdict and check must be as expected, and no more
+        replicates may have failed than the config's `failures` allows.
+        """
         return self.records.as_expected
 
     @property
@@ -38,17 +74,29 @@ class Result:
 
     @cached_property
     def risks(self) -> DataFrame:
-        """The rows of `risks.csv`."""
+        """A row for each grid point, estimator and loss, as in `risks.csv`.
+
+        `risk` is the mean loss or another summary, and `se` its Monte Carlo standard error.
+        `replicates` were tried, of which `failures` failed. `theta` and `tuning` name the choices.
+        """
         return _frame(*csv_tables.risks_table(self.records))
 
     @cached_property
     def rates(self) -> DataFrame:
-        """The rows of `rates.csv`."""
+        """A row for each series and `along` term, as in `rates.csv`.
+
+        `slope` is the log-log slope over the grid, `limit_slope` where it is heading, and `theory`
+        that of the claimed rate. `verdict_text` has the `verdict` in words.
+        """
         return _frame(*csv_tables.rates_table(self.records))
 
     @cached_property
     def solutions(self) -> DataFrame:
-        """The rows of `solutions.csv`: where each risk crosses the target of `solve`."""
+        """Where each risk crosses the target of `solve`, as in `solutions.csv`.
+
+        `value` is the solution, and `low` and `high` are its 95% interval. Where there is none,
+        `status` and `reason` say why.
+        """
         return _frame(*csv_tables.solutions_table(self.records))
 
     @cached_property
@@ -58,18 +106,26 @@ class Result:
 
     @cached_property
     def comparisons(self) -> DataFrame:
-        """Each estimator's risk against that of the first, as a difference and as a ratio."""
+        """Each estimator's risk against that of the first, as in `comparisons.csv`.
+
+        The `difference` and the `ratio` have standard errors, which are `paired` if both
+        estimators saw the same data sets.
+        """
         return _frame(*csv_tables.comparisons_table(self.records))
 
     @cached_property
     def checks(self) -> DataFrame:
-        """The checks against exact risks, full data and lower bounds."""
+        """A row for each check against an exact risk, the full data or a lower bound."""
         columns = ["kind", "estimator", "loss", "passed", "message"]
         return _frame(columns, [_picked(each, columns) for each in self.records.checks])
 
     @cached_property
     def failures(self) -> DataFrame:
-        """A row per distinct error. `replay` holds the arguments that raise it again."""
+        """A row for each distinct error, with its `message` and its `traceback`.
+
+        The `function` failed in `count` of its `replicates`. The column `replay` holds the
+        arguments that raise it again, as in `result.replay(**result.failures.replay[0])`.
+        """
         first, last = ["estimator", "count", "message", "traceback"], ["function", "replicates"]
         rows = [
             [*_picked(fault, first), _as_keywords(fault.replay), *_picked(fault, last)]
@@ -89,20 +145,44 @@ class Result:
 
     @cached_property
     def timings(self) -> DataFrame:
-        """The seconds per replicate in each estimator and its losses, or in its shortcut."""
+        """The `seconds` per replicate in each estimator and its losses, or in its shortcut."""
         simulated = [row for row in self.records.measured if row.sample]
         rows = [[*self._labels(row).values(), row.path, row.seconds] for row in simulated]
         return _frame([*self._label_names, "path", "seconds"], rows)
 
     def losses(self, estimator: str | None = None, loss: str | None = None, **at: Any) -> DataFrame:
-        """Return a row per replicate, for all risks or those named. A failed one has NaN."""
+        """Return the loss of each replicate, as in `result.losses("median", n=64)`.
+
+        Parameters
+        ----------
+        estimator, loss
+            The labels of those that you want. By default you get all.
+        at
+            Values of grid variables, to keep only those points.
+
+        Returns
+        -------
+        A DataFrame with a row for each replicate of each risk. `replicate` is its index, and
+        `value` its loss, which is NaN if it failed.
+        """
         return self._losses_of(self._rows({"estimator": estimator, "loss": loss, **at}))
 
     def estimates(self, estimator: str | None = None, **at: Any) -> DataFrame:
-        """Return a row per replicate and a column per kept field, as `performance` takes them.
+        """Return the kept estimate of each replicate, as in `result.estimates("ols", n=64)`.
 
-        A bare number is the column `estimate`, and the entries of a vector are `estimate[0]` and so
-        on. With estimands there is a row for each, with its `truth`. A failed replicate has NaN.
+        Parameters
+        ----------
+        estimator
+            The label of the one that you want. By default you get all.
+        at
+            Values of grid variables, to keep only those points.
+
+        Returns
+        -------
+        A DataFrame as `performance` takes it, with a row for each replicate and a column for each
+        field. A bare number is the column `estimate`, and the entries of a vector are `estimate[0]`
+        and so on. A field that is named like a variable gets a trailing `_`. With estimands there
+        is a row for each, with its `truth`. A failed replicate has NaN.
         """
         from simstudy._api.estimates import estimates_table
         from simstudy._engine.store.database import FILE_NAME
@@ -112,12 +192,21 @@ class Result:
             return estimates_table(self.records, self._rows({"estimator": estimator, **at}), store)
 
     def figure(self, **keys: Any) -> Figure:
-        """Return a new copy of the main figure, to restyle and save. It simulates nothing.
+        """Draw the main figure, as in `result.figure(x="n", columns="noise", width="8.5cm")`.
 
-        The keys are those of the config's `figure`, and take their place:
+        Parameters
+        ----------
+        keys
+            Keys of the config's `figure`, which they replace; None takes one away. `x`, `lines`,
+            `rows` and `columns` place variables. `map` names the two axes of a heat map, with
+            levels to trace in `contour`, and `loops` the variables of a nested loop plot. `at`
+            picks values, as in `{"loss": "bias"}`. `scale` is "log" or "linear". `ratio` and
+            `notes` turn the panels of risk ÷ rate and the notes on or off. `width` is in inches or
+            has a unit, and `style` is a matplotlib style.
 
-            result.figure(x="n", lines="estimator", columns="noise", at={"loss": "bias"})
-            result.figure(map=["delta", "rho"], contour=0.5, width="8.5cm", style="paper.mplstyle")
+        Returns
+        -------
+        A new matplotlib `Figure`, to restyle and save. pyplot and its settings are left alone.
         """
         from simstudy._api.presenting import figure_keys
         from simstudy._report.main_figure import draw_main
@@ -125,12 +214,21 @@ class Result:
         return draw_main(self.records, figure_keys(self.records, keys))
 
     def latex(self, table: str | None = None, **keys: Any) -> str:
-        """Return the text of `risks.tex`, or of the table named: rates, solutions or laws.
+        """Write a table for a paper, as in `result.latex(rows="n", columns="estimator")`.
 
-        Under `solve`, the solutions take the risks' place. The keys are those of the config's
-        `table`, which lays that table out:
+        Parameters
+        ----------
+        table
+            "risks", "rates", "solutions" or "laws". The default is the main table, which is that of
+            the risks, or under `solve` that of the solutions.
+        keys
+            Keys of the config's `table`, which lay out the main table. `rows` and `columns` place
+            variables, and `at` picks values. `digits` sets the decimal places, and `errors` is
+            "each", "largest" or "none". `mark` says where a test's null hypothesis holds.
 
-            result.latex(rows=["n", "noise"], columns=["loss", "estimator"], digits=3)
+        Returns
+        -------
+        The LaTeX text, which needs the packages booktabs, amsmath and amssymb.
         """
         from simstudy._api.presenting import table_keys
         from simstudy._report.paper_tables import paper_files
@@ -147,9 +245,20 @@ class Result:
     def zip_plot(
         self, truth: float | str | None = None, estimator: str | None = None, **at: Any
     ) -> Figure:
-        """Draw the kept intervals of all settings, or of those named, as `simstudy.zip_plot` does.
+        """Draw the kept intervals as `simstudy.zip_plot` does, as in `result.zip_plot(0.5, n=64)`.
 
-        `truth` is a number or the name of a grid variable. A study with estimands needs none.
+        Parameters
+        ----------
+        truth
+            The true value, or the grid variable that holds it. A study with estimands needs none.
+        estimator
+            The label of the one to draw. By default all are drawn.
+        at
+            Values of grid variables, to draw only those settings. At most 24 panels fit.
+
+        Returns
+        -------
+        A matplotlib `Figure`.
         """
         from simstudy._api.frames.plots import zip_plot
 
@@ -167,14 +276,40 @@ class Result:
     def agreement_plot(
         self, field: str = "estimate", baseline: str | None = None, **at: Any
     ) -> Figure:
-        """Hold the kept estimates against each other, as `simstudy.agreement_plot` does."""
+        """Hold the kept estimates against each other, as `simstudy.agreement_plot` does.
+
+        Parameters
+        ----------
+        field
+            The field to compare, such as "estimate" or "se".
+        baseline
+            The label of the estimator that the others are held against. By default it is the first.
+        at
+            Values of grid variables, to draw only those settings. At most 8 pairs fit.
+
+        Returns
+        -------
+        A matplotlib `Figure`.
+        """
         from simstudy._api.frames.plots import agreement_plot
 
         table, by = self._estimates_by_setting(None, at)
         return agreement_plot(table, by=by, field=field, baseline=baseline)
 
     def save(self, folder: str | PathLike[str], *, overwrite: bool = False) -> Result:
-        """Write the store, the tables, the figures and the page to a folder, and open them."""
+        """Write the store, the tables, the figures and the page to a folder.
+
+        Parameters
+        ----------
+        folder
+            Where to write them.
+        overwrite
+            Whether to replace another run that the folder holds. Without it, that is refused.
+
+        Returns
+        -------
+        The same results, as a `Result` in the new folder.
+        """
         from simstudy._api.publishing import save
 
         save(self.records, self.folder, target := Path(folder), overwrite=overwrite)
@@ -191,9 +326,29 @@ class Result:
         pilot: bool = False,
         **at: Any,
     ) -> float:
-        """Run one replicate in this process. Return its loss, or raise what it raises.
+        """Run one replicate again in this process, as in `result.replay(7, "median", n=64)`.
 
-        Theta and the tuning are those of the risk, unless others are named as in `candidates`.
+        Parameters
+        ----------
+        replicate
+            Its index, counted from 0.
+        estimator, loss
+            Their labels, if the study has several.
+        theta, tuning
+            The labels of other candidates, as in `candidates`. By default they are the chosen ones.
+        pilot
+            Whether to take a replicate of the pilot that chose among the candidates.
+        at
+            The values of the grid variables, as far as they are needed to name one point.
+
+        Returns
+        -------
+        The replicate's loss.
+
+        Raises
+        ------
+        Whatever the replicate raises, so that a debugger can open there. `StudyError`, if the
+        arguments do not name one risk, or the result comes from `load`.
         """
         from simstudy._engine.plan.routes import Options
         from simstudy._engine.replaying import replay

@@ -1,4 +1,4 @@
-"""What a function can tell the engine about itself. Built-ins and users' files share all of it."""
+"""What a function can tell the engine about itself. Users get what `simstudy` exports of it."""
 
 from __future__ import annotations
 
@@ -20,17 +20,39 @@ MAX_COUNT = 2**40  # NumPy is accurate to 1e13, and 1% off at 1e14.
 
 
 class NotApplicable(Exception):
-    """Raised by a shortcut or an exact risk whose assumptions fail, so that it steps aside."""
+    """Raise this in a shortcut or an exact risk whose assumptions fail. The run then does without.
+
+    Examples
+    --------
+    >>> import simstudy
+    >>> def variance_of_the_mean(theta, n, noise):
+    ...     if noise == "cauchy":
+    ...         raise simstudy.NotApplicable("Cauchy noise has no variance")
+    ...     return 1 / n
+    """
 
 
 @dataclass(frozen=True)
 class Sampler:
-    """What a shortcut returns once it has done its set-up.
+    """What a `shortcut` returns once it has done its set-up.
 
-    `draw(rng, size)` gives `size` replicates along a leading axis. `numbers` is about how many
-    numbers one replicate holds or works through; the engine keeps `size * numbers` within the
-    cache. With `group` above 1, `size` is always `group`, the replicates of one call may share a
-    draw such as a design, and standard errors come from the means of the groups.
+    Parameters
+    ----------
+    draw
+        A function `draw(rng, size)` that gives `size` replicates along a leading axis.
+    numbers
+        About how many numbers one replicate holds or works through. The run chooses `size` so that
+        `size * numbers` of them fit in the processor's cache.
+    group
+        If this is above 1, `size` is always `group`, and the replicates of one call may share a
+        draw such as a design. Standard errors then come from the means of the groups.
+
+    Examples
+    --------
+    >>> import numpy as np, simstudy
+    >>> sampler = simstudy.Sampler(lambda rng, size: rng.normal(0, 0.1, size))
+    >>> sampler.draw(np.random.default_rng(0), 5).shape
+    (5,)
     """
 
     draw: Callable[[Generator, int], Any]
@@ -40,7 +62,23 @@ class Sampler:
 
 @dataclass(frozen=True)
 class Between:
-    """An interval to search."""
+    """An interval to search, for the candidates of `worst_over`. A config writes it as `between`.
+
+    Parameters
+    ----------
+    low, high
+        The ends of the interval. Both are tried.
+    whole
+        Whether to try whole numbers only.
+    log
+        Whether to take even steps in the logarithm. The ends must then be positive.
+
+    Examples
+    --------
+    >>> import simstudy
+    >>> def frequencies(n):
+    ...     return {"k": simstudy.Between(1, n, whole=True, log=True)}
+    """
 
     low: float
     high: float
@@ -63,10 +101,30 @@ _declarations: list[Declaration] = []
 
 
 def batched(function: F) -> F:
-    """Mark a function that handles many replicates along a leading axis.
+    """Mark a function that handles many replicates in one call, along a leading axis.
 
-    A batched model or prior also takes `size`, the number of replicates to draw. Theta has a
-    leading axis only when it comes from a batched prior.
+    This pays for small data sets, where Python's own cost for each call counts. Batched and plain
+    functions mix freely. Put this decorator outermost, since a wrapper does not inherit it.
+
+    Parameters
+    ----------
+    function
+        A prior, a model, a step, an estimator or a loss. A prior or a model also takes `size`, the
+        number of replicates to draw. Theta has a leading axis only if it is from a batched prior.
+
+    Returns
+    -------
+    The same function.
+
+    Examples
+    --------
+    >>> import simstudy
+    >>> @simstudy.batched
+    ... def observe(theta, rng, n, size):
+    ...     return rng.normal(theta, size=(size, n))
+    >>> @simstudy.batched
+    ... def mean(data):
+    ...     return data.mean(axis=1)
     """
     return _mark("batched", True)(function)
 
@@ -104,19 +162,51 @@ def summarised_by(kind: Literal["root", "sd"]) -> Callable[[F], F]:
 
 
 def data_size(count: Callable[..., float]) -> Callable[[F], F]:
-    """Say how many numbers one replicate of a model holds, as `count(theta, **its_parameters)`.
+    """Say how many numbers one data set of a model holds.
 
-    `count` names only the parameters that it needs. The engine can then refuse a replicate that
-    cannot fit in memory without trying it, and find the cheapest grid point for its checks.
+    A run can then refuse a replicate that cannot fit in memory without trying it, start no more
+    workers than fit, and find the cheapest grid point for its checks.
+
+    Parameters
+    ----------
+    count
+        A function of theta, and of those of the model's parameters that it names.
+
+    Returns
+    -------
+    A decorator for the model.
+
+    Examples
+    --------
+    >>> import simstudy
+    >>> @simstudy.data_size(lambda theta, n, p: n * p)
+    ... def observe(theta, rng, n, p):
+    ...     return rng.normal(theta, size=(n, p))
     """
     return _mark("data_size", count)
 
 
 def worst_over(candidates: Callable[..., dict[str, Any]]) -> Callable[[F], F]:
-    """Give a theta its own `worst_over`, for those parameters that its block leaves open.
+    """Give a theta its own candidates for the worst case, so that a config need not list them.
 
-    `candidates` takes some of the theta's other parameters by name, and returns a list or a
-    `Between` for each parameter to search.
+    They are used for those parameters that the theta's block leaves open.
+
+    Parameters
+    ----------
+    candidates
+        A function that takes some of the theta's other parameters by name. It returns a dict, with
+        a list or a `Between` for each parameter to search.
+
+    Returns
+    -------
+    A decorator for the theta's function.
+
+    Examples
+    --------
+    >>> import numpy as np, simstudy
+    >>> @simstudy.worst_over(lambda n: {"height": [0, 1 / n, 1]})
+    ... def flat(n, height):
+    ...     return np.full(n, height)
     """
     return _mark("worst_over", candidates)
 
@@ -124,25 +214,72 @@ def worst_over(candidates: Callable[..., dict[str, Any]]) -> Callable[[F], F]:
 def shortcut(
     *, model: OneOrMore, estimator: OneOrMore, loss: OneOrMore | None = None
 ) -> Callable[[F], F]:
-    """Declare `function(theta, **parameters) -> Sampler` as a faster way to the same replicates.
+    """Declare a faster way to draw an estimator's estimates or losses, without the full data.
 
-    The sampler draws losses, or estimates if no `loss` is named; any loss is then applied to them.
+    The decorated function is called as `function(theta, **parameters)`, and returns a `Sampler`.
+    Each run checks it against the full data at its cheapest grid point.
 
-    Parameters are filled by name from the arguments of the model, the estimator and the loss,
+    Its parameters are filled by name from the arguments of the model, the estimator and the loss,
     defaults included. Where two of them share a name, ask for `model_NAME`, `estimator_NAME` or
     `loss_NAME`; the bare name applies only if they agree. A parameter named `estimator` or `loss`
     receives that function itself.
 
-    The shortcut steps aside if it raises `NotApplicable`, if theta is drawn from a prior, or if it
-    does not name an argument that is required or differs from its default.
+    The run does without the shortcut if it raises `NotApplicable`, or does not name an argument
+    that is required or differs from its default. The same holds if theta is drawn from a prior, if
+    the summary is a quantile or a standard deviation, or if a step is involved.
+
+    Parameters
+    ----------
+    model, estimator
+        The functions that it stands in for. Each may be a list of functions.
+    loss
+        The loss, or a list of losses, whose values the sampler draws. Without it, the sampler draws
+        estimates, and any loss is then applied to them.
+
+    Returns
+    -------
+    A decorator.
+
+    Examples
+    --------
+    >>> import simstudy
+    >>> def observe(theta, rng, n):
+    ...     return rng.normal(theta, 1, n)
+    >>> def mean(data):
+    ...     return data.mean()
+    >>> @simstudy.shortcut(model=observe, estimator=mean)
+    ... def law_of_the_mean(theta, n):
+    ...     return simstudy.Sampler(lambda rng, size: rng.normal(theta, n**-0.5, size))
     """
     return _declare("shortcut", model, estimator, loss)
 
 
 def exact_risk(*, model: OneOrMore, estimator: OneOrMore, loss: OneOrMore) -> Callable[[F], F]:
-    """Declare `function(theta, **parameters) -> float` as the mean loss.
+    """Declare a formula for an estimator's mean loss.
 
-    It gets its parameters, and steps aside, as a `shortcut` does.
+    The decorated function is called as `function(theta, **parameters)`, and returns a number. It
+    gets its parameters as a `shortcut` does, and is left out in the same cases. A run uses it to
+    choose worst cases and tunings, and checks the simulation against it.
+
+    Parameters
+    ----------
+    model, estimator, loss
+        The functions whose risk it is. Each may be a list of functions.
+
+    Returns
+    -------
+    A decorator.
+
+    Examples
+    --------
+    >>> import simstudy
+    >>> def observe(theta, rng, n):
+    ...     return rng.normal(theta, 1, n)
+    >>> def mean(data):
+    ...     return data.mean()
+    >>> @simstudy.exact_risk(model=observe, estimator=mean, loss=simstudy.losses.squared_error)
+    ... def variance(theta, n):
+    ...     return 1 / n
     """
     return _declare("exact", model, estimator, loss)
 

@@ -38,7 +38,24 @@ class Place:
 
 
 class StudyError(Exception):
-    """A bad config, command or store. The command line prints it and exits with status 2."""
+    """A bad config, command or store. The command line prints it and exits with status 2.
+
+    Attributes
+    ----------
+    place
+        Where the mistake is, such as a file with its line and key, or the name of an option.
+    cause
+        What is wrong there.
+
+    Examples
+    --------
+    >>> import simstudy
+    >>> try:
+    ...     simstudy.run("hodges", jobs=0)
+    ... except simstudy.StudyError as error:
+    ...     print(error)
+    jobs: must be at least 1, not 0.
+    """
 
     def __init__(self, place: Place | Path | str, cause: str) -> None:
         super().__init__(place, cause)

@@ -37,21 +37,43 @@ def performance(
     null_value: float = 0.0,
     **columns: str | None,
 ) -> DataFrame:
-    """Return every measure that the table's columns allow, with its Monte Carlo error.
+    """Compute bias, coverage, power and the like from a table of estimates, with their errors.
 
-    The table, from pandas or polars, has a row per replicate. `truth` is a number or a column, and
-    `by` names the columns that define a setting. These columns are read if they exist:
+    These are the measures of Morris, White and Crowther (2019). You get each one that the table's
+    columns allow. A row that lacks one of its estimator's fields counts as a failure.
 
-    - the fields `estimate`, `se`, `df`, `low`, `high` and `pvalue`;
-    - `estimator` and `estimand`, which split the table as `by` does;
-    - `replicate`, which pairs each estimator with `baseline`, by default the first.
+    Parameters
+    ----------
+    table
+        A pandas or polars frame with a row for each replicate of each estimator. Its fields are the
+        columns `estimate`, `se`, `df`, `low`, `high` and `pvalue`, as far as they exist. The
+        columns `estimator` and `estimand` split it as `by` does, and `replicate` pairs estimators.
+    truth
+        The true value, or the name of the column that holds it.
+    by
+        The columns that define a setting.
+    baseline
+        The estimator over which the gain in precision is taken. By default it is the first.
+    confidence
+        The level of the intervals that are made from `estimate` and `se`.
+    significance
+        The level of the test.
+    null_value
+        Without a `pvalue`, the test rejects if its interval excludes this value.
+    columns
+        Your own names for the columns above, as in `estimate="b"`. None says that there is none.
 
-    Each is also an option that names another column, or with None that there is none. Where an
-    estimator has fewer than two complete replicates, its measures are NaN.
+    Returns
+    -------
+    A DataFrame with a row for each setting, estimator and `measure`. It has the measure's `value`,
+    its Monte Carlo `se`, and the counts of `replicates` and `failures`. Where an estimator has
+    fewer than two complete replicates, its measures are NaN.
 
-    >>> import pandas as pd
+    Examples
+    --------
+    >>> import pandas as pd, simstudy
     >>> table = pd.DataFrame({"method": "OLS", "b": [1.0, 2.0, 6.0, None]})
-    >>> found = performance(table, 2, estimate="b", estimator="method")
+    >>> found = simstudy.performance(table, 2, estimate="b", estimator="method")
     >>> found.set_index("measure").loc[["bias"], ["method", "value", "failures"]].values.tolist()
     [['OLS', 1.0, 1]]
     """

@@ -38,8 +38,35 @@ def zip_plot(
 ) -> Figure:
     """Draw each replicate's interval less the truth, with those that miss it the most on top.
 
-    The table and the names of its columns are those of `performance`. The colour changes at the
-    height of the coverage (Morris, White and Crowther, 2019).
+    The colour changes at the height of the coverage (Morris, White and Crowther, 2019). Each
+    estimator at each setting gets a panel, and there may be up to 24.
+
+    Parameters
+    ----------
+    table
+        A pandas or polars frame with a row for each replicate, as for `performance`. It needs the
+        columns `estimate` and `se`, or `low` and `high`.
+    truth
+        The true value, or the name of the column that holds it.
+    by
+        The columns that define a setting.
+    confidence
+        The level of the intervals.
+    columns
+        Your own names for the columns, as in `estimate="b"`.
+
+    Returns
+    -------
+    A matplotlib `Figure`.
+
+    Examples
+    --------
+    >>> import pandas as pd, simstudy
+    >>> table = pd.DataFrame({"estimate": [0.1, -0.4, 2.5, 0.9], "se": 1.0})
+    >>> figure = simstudy.zip_plot(table, truth=0)
+    >>> print(figure.axes[0].get_xlabel())
+    interval − truth
+    coverage 0.750 ± 0.217
     """
     table = as_pandas(table)
     roles = columns_of(table, by, columns, truth)
@@ -120,11 +147,36 @@ def agreement_plot(
     baseline: str | None = None,
     **columns: str | None,
 ) -> Figure:
-    """Hold each estimator's `field` against that of `baseline`, by default the first.
+    """Hold each estimator's estimates against those of a baseline, replicate by replicate.
 
-    The table is that of `performance`, paired by `replicate`. A pair's row of panels has both
-    distributions, one against the other, and their difference against their mean, with lines at
-    the mean difference ± 1.96 standard deviations (Bland and Altman, 1986).
+    Each of up to 8 pairs gets a row of three panels: both distributions, one against the other, and
+    their difference against their mean. The last has lines at the mean difference ± 1.96 standard
+    deviations (Bland and Altman, 1986).
+
+    Parameters
+    ----------
+    table
+        A pandas or polars frame as for `performance`, with the columns `estimator` and `replicate`.
+    by
+        The columns that define a setting.
+    field
+        The field to compare, such as "estimate" or "se".
+    baseline
+        The estimator that the others are held against. By default it is the first.
+    columns
+        Your own names for the columns, as in `estimator="method"`.
+
+    Returns
+    -------
+    A matplotlib `Figure`.
+
+    Examples
+    --------
+    >>> import pandas as pd, simstudy
+    >>> table = pd.DataFrame({"estimator": [*"AAABBB"], "replicate": [0, 1, 2, 0, 1, 2]})
+    >>> table["estimate"] = [1.0, 2.0, 3.0, 1.1, 1.8, 3.3]
+    >>> simstudy.agreement_plot(table).axes[2].get_ylabel()
+    'B − A'
     """
     if field not in measures.FIELDS:
         raise StudyError("field", f"must be one of {', '.join(measures.FIELDS)}.")
@@ -206,10 +258,34 @@ def _draw_pair(
 def nested_loop_plot(
     table: Any, *, by: Columns, value: str = "risk", estimator: str = "estimator"
 ) -> Figure:
-    """Draw one number per estimator over all settings of a factorial design, in one panel.
+    """Draw one number for each estimator over all settings of a factorial design, in one panel.
 
-    The settings are ordered as by nested loops over the columns `by`, which the steps beneath
-    spell out (Rücker and Schwarzer, 2014). The table has a row per setting and `estimator`.
+    The settings are ordered as by nested loops, which the steps beneath the panel spell out
+    (Rücker and Schwarzer, 2014).
+
+    Parameters
+    ----------
+    table
+        A pandas or polars frame with one row for each setting and estimator.
+    by
+        The columns that define a setting, with the outermost loop first.
+    value
+        The column of the number to draw.
+    estimator
+        The column that names the estimator.
+
+    Returns
+    -------
+    A matplotlib `Figure`.
+
+    Examples
+    --------
+    >>> import pandas as pd, simstudy
+    >>> table = pd.DataFrame({"noise": ["normal", "normal", "t3", "t3"], "n": [10, 40, 10, 40]})
+    >>> table = table.assign(estimator="wald", coverage=[0.92, 0.94, 0.91, 0.95])
+    >>> figure = simstudy.nested_loop_plot(table, by=["noise", "n"], value="coverage")
+    >>> figure.axes[0].get_ylabel()
+    'coverage'
     """
     import pandas as pd
 

@@ -56,14 +56,52 @@ def fit_rates(
     rivals: Columns | None = None,
     constant: float | str | Mapping[str, Any] | None = None,
 ) -> DataFrame:
-    """Return a row per series and `along` term, with the slope and the verdict of a run.
+    """Give the slopes and verdicts of a run for risks or losses that were simulated elsewhere.
 
-    The table has a row per point, with the columns named by `risk` and `se`, and perhaps
-    `replicates` and `failures`. Or it has a row per replicate, in the column named by `losses`.
-    Rows that share a value in a column `replicate` are then paired, as the points of one curve.
-    A series is one value of each column in `by`, and of each that a formula names and `along`
-    does not. The other options mean what they do in a config, and their formulas see the columns:
-    `rate` is a formula, a list of terms to sum, or either inside {"at_most": ...} or "at_least".
+    Formulas are written as in a config, and may use the table's columns.
+
+    Parameters
+    ----------
+    table
+        A pandas or polars frame with a row for each grid point, and perhaps the columns
+        `replicates` and `failures`. With `losses`, it has a row for each replicate instead. Rows
+        that share a value in a column `replicate` are then paired, as the points of one curve.
+    along
+        What the slope is taken against: a column, a formula, or a list of them for a joint fit.
+    rate
+        The claim: a formula, a list of terms to sum, or either of them inside `{"at_most": ...}` or
+        `{"at_least": ...}`. Without it, you get slopes and no verdict.
+    by
+        The columns that tell the series apart. A column that a formula names, and `along` does not,
+        also does so.
+    risk, se
+        The columns of the risk and of its standard error. An error of 0 marks an exact risk.
+    losses
+        The column of each replicate's loss.
+    summary
+        What to take of the `losses` in place of their mean: "root", "sd", "median" or, for
+        example, `{"quantile": 0.9}`.
+    fit
+        A condition, such as "n >= 100", that picks the points for the slope.
+    tolerance
+        How far the limiting slope may lie from the theory's, or a list with a value for each term.
+    rivals
+        Other rates that the data must rule out.
+    constant
+        The sharp constant in front of the rate, or `{"value": 2, "tolerance": 0.01}`.
+
+    Returns
+    -------
+    A DataFrame with a row for each series and `along` term. As in `rates.csv`, it has the `slope`,
+    the `limit_slope`, the `theory`, the `verdict` and the finding in words, `verdict_text`.
+
+    Examples
+    --------
+    >>> import pandas as pd, simstudy
+    >>> table = pd.DataFrame({"n": [10, 100, 1000, 10_000], "risk": [0.21, 0.02, 0.002, 0.0002]})
+    >>> table["se"] = 0.01 * table.risk
+    >>> simstudy.fit_rates(table, along="n", rate="1/n").verdict.tolist()
+    ['matches']
     """
     import pandas as pd
 
