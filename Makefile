@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: sim setup test gallery bench
+.PHONY: sim setup test quick gallery bench
 
 sim: setup
 	@test -n "$(CONFIG)" || { echo "usage: make sim CONFIG=configs/NAME.yaml [ARGS=...]" >&2; exit 2; }
@@ -14,6 +14,9 @@ test: .venv/installed-for-tests
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest -q -n auto $(ARGS)
+
+quick: .venv/installed-for-tests
+	$(BIN)/pytest -q -n auto -m "not slow" $(ARGS)
 
 # Elsewhere the tests of R functions run if rpy2 is there, and are skipped if it is not.
 ifdef SIMSTUDY_TESTS_NEED_PROGRAMS

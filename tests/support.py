@@ -1,6 +1,7 @@
 """A small user's project, and ways to run it."""
 
 import os
+import signal
 import subprocess
 import sys
 import textwrap
@@ -82,6 +83,8 @@ class Project:
 
     def start(self, *more, **options):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        if IS_POSIX:  # A test run in the background would pass on that it ignores Ctrl-C.
+            options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
         return subprocess.Popen([*COMMAND, *self.arguments(*more)], **pipes, **options)
 
 

@@ -49,6 +49,7 @@ def imported_modules(source):
     return {name.removeprefix("simstudy.") for name in names if name.startswith("simstudy.")}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("part", sorted({part_of(file) for file in MODULES}))
 def test_import_directions(part):
     for file in (file for file in MODULES if part_of(file) == part):
@@ -89,6 +90,7 @@ def test_an_import_inside_a_function_is_seen():
     assert imported_modules("def f():\n    from simstudy import _engine") == {"_engine"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("modules", "unwanted"),
     [

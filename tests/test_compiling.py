@@ -11,6 +11,8 @@ from numba.core.caching import _CacheLocator
 import simstudy
 from simstudy._numerics.compiling import cached_njit
 
+pytestmark = pytest.mark.slow
+
 
 def ratio(a, b):
     return a / b

@@ -9,6 +9,7 @@ from scipy import stats
 from simstudy._numerics import noise
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("bits", [np.random.SFC64, np.random.MT19937])
 def test_draws_are_standard_normal_and_independent(bits):
     draws = noise.normal(np.random.Generator(bits(0)), (31, noise._CHUNK), 3.0) / 3

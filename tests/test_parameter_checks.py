@@ -83,6 +83,7 @@ def call(name, **changes):
     return BUILT_INS[name](**required | changes)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "parameter"), list(settings()))
 def test_a_bad_value_is_named(name, parameter):
     call(name)

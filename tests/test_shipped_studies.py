@@ -3,6 +3,8 @@ import pytest
 import simstudy
 from simstudy._core.library import shipped_studies
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("name", shipped_studies())
 def test_a_shipped_study_passes_strict_with_a_control_that_misses(name, tmp_path):

@@ -4,6 +4,8 @@ import pytest
 
 import simstudy
 
+pytestmark = pytest.mark.slow
+
 EXACT = {"simulate": False}
 SQUARED = EXACT | {"losses.absolute_error.where": False}
 

@@ -48,8 +48,9 @@ def _is_about_rates(rows: Sequence[Risk], along: str) -> bool:
         for name, value in row.point.items():
             if is_number(value):
                 others.setdefault((name, row.point[along]), set()).add(value)
-    is_a_map = any(len(values) >= MANY_VALUES for values in others.values())
-    return not is_a_map and _are_sizes(sorted({row.point[along] for row in rows}))
+    sizes = sorted({row.point[along] for row in rows})
+    is_a_map = min(len(sizes), max(map(len, others.values()), default=0)) >= MANY_VALUES
+    return not is_a_map and _are_sizes(sizes)
 
 
 def _are_sizes(values: list[float]) -> bool:

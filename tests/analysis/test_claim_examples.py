@@ -9,6 +9,8 @@ from scipy.special import gammaln
 
 from tests.usage.test_example_configs import run
 
+pytestmark = pytest.mark.slow
+
 
 def test_plug_in_entropy(tmp_path):
     result = run("plug_in_entropy", tmp_path, replicates=600)

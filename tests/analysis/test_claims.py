@@ -50,6 +50,7 @@ def test_the_constant_of_a_bound_has_one_side_too(constant, verdict):
     assert row.constant_verdict == verdict
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("risk", "rate", "verdict"),
     [
@@ -109,6 +110,7 @@ def test_a_run_tables_and_draws_the_fitted_sum():
     assert any("fitted" in text.get_text() for text in result.figure().legends[0].texts)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("expect", ["violated", "miss", "slower"])
 def test_a_bound_is_expected_to_hold_and_its_control_to_violate_it(expect):
     stuck = {"use": simstudy.batched(lambda data: data + 1), "expect": expect}
@@ -145,6 +147,7 @@ def test_the_schema_knows_each_form(rate):
     jsonschema.validate(config, json.loads(schema_text()))
 
 
+@pytest.mark.slow
 def test_the_interval_covers_on_running_means_in_a_run_and_in_a_table():
     """The risk is 1/t exactly. Taken as independent, the points would cover 99 times in 100."""
 
@@ -186,6 +189,7 @@ def test_the_verdict_uses_the_covariance_of_a_curve():
     assert fit_rates(table.drop(columns="replicate"), **claim).verdict_cause[0] == "noise"
 
 
+@pytest.mark.slow
 def test_a_bound_is_drawn_above_the_risks_that_keep_it():
     result = run({"at_most": "n^(-1/2)"})
     [bound] = [line for line in result.figure().axes[0].lines if line.get_color() == "black"]

@@ -7,6 +7,8 @@ from scipy import special, stats
 from simstudy._analysis import limits
 from simstudy._core.findings import SharedNoise
 
+pytestmark = pytest.mark.slow
+
 X = np.log([50.0, 200, 900, 4000, 20000])[:, None]
 ERRORS = np.array([0.03, 0.05, 0.04, 0.08, 0.06])
 CORRELATIONS = 0.6 ** abs(np.arange(5)[:, None] - np.arange(5))
@@ -51,7 +53,9 @@ def test_the_slope_and_the_true_risks_have_their_conditional_law(model, by_hand)
         prior = np.block([[variance, np.zeros(5)], [np.zeros((5, 1)), noise]])
         link = np.r_[variance * (X - X.mean()).T, -noise]
         gain = link @ np.linalg.inv(total)
-        draws += [rng.multivariate_normal(gain @ (Y - Y.mean()), prior - gain @ link.T, count)]
+        draws += [
+            rng.multivariate_normal(gain @ (Y - Y.mean()), prior - gain @ link.T, count, tol=1e-6)
+        ]
     draws = np.concatenate(draws)
     law, doubt = model.slopes(Y)[0].law, model.doubt(Y, 0)
     assert law.interval(0.95) == pytest.approx(np.quantile(draws[:, 0], [0.025, 0.975]), abs=2e-3)

@@ -41,6 +41,7 @@ def test_noisy_losses_get_more_replicates_and_the_verdict_of_their_table():
     assert again.verdict_text.tolist() == result.rates.verdict_text.tolist()
 
 
+@pytest.mark.slow
 def test_the_grid_grows_while_lower_order_terms_are_at_work_and_no_further():
     def risk(n):
         return 1 / n + 5000 / n**2
@@ -54,6 +55,7 @@ def test_the_grid_grows_while_lower_order_terms_are_at_work_and_no_further():
     assert result.replay(3, n=sizes[-1]) == result.losses(n=sizes[-1]).value[3]
 
 
+@pytest.mark.slow
 def test_each_series_stops_by_itself_and_one_without_a_claim_gets_all_its_replicates():
     estimators = {
         "bent": simstudy.batched(lambda data, n: 1 + (data - 1) * (1 + 5000 / n) ** 0.5),
@@ -107,6 +109,7 @@ def test_the_points_of_a_curve_share_their_count():
     assert (result.rates.verdict[0], 24 < count < 4000) == ("matches", True)
 
 
+@pytest.mark.slow
 def test_an_inconclusive_run_ends_with_a_command_that_settles_it(project, capsys):
     project.edit("study.yaml", "replicates: 200", "replicates: 40")
     assert project.cli("--strict") == 1

@@ -163,6 +163,7 @@ def test_a_small_variable_is_followed_downwards():
     assert verdict(lambda s: s + 300 * s**2, lambda s: s, grid) == "matches"
 
 
+@pytest.mark.slow
 def test_thousands_of_points_are_averaged_and_still_judged():
     grid = np.geomspace(100, 1e5, 3000).tolist()
     assert verdict(inverse, inverse, grid, noise=0.25) == "matches"
@@ -184,6 +185,7 @@ def test_the_share_that_one_loss_may_have_falls_with_the_replicates():
     assert rates(with_one(largest_share=0.61, replicates=100))[0].verdict == "inconclusive"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(5))
 def test_the_mean_of_cauchy_data_gets_no_verdict(seed):
     def cauchy(theta, rng, n):
@@ -283,6 +285,7 @@ def test_a_joint_fit_finds_the_one_term_that_is_wrong():
     assert "independently" in locked[0].reason
 
 
+@pytest.mark.slow
 @settings(derandomize=True, deadline=None, max_examples=60)
 @given(st.lists(st.floats(1e-6, 1e6), min_size=7, max_size=7))
 def test_slope_and_theory_are_scipys_least_squares(risks):
@@ -291,6 +294,7 @@ def test_slope_and_theory_are_scipys_least_squares(risks):
     assert row.theory == pytest.approx(stats.linregress(np.log(N), np.log(np.log(N) / N)).slope)
 
 
+@pytest.mark.slow
 def test_the_interval_covers_the_true_slope_95_times_in_100():
     @simstudy.batched
     def sample_mean(theta, rng, size, n):

@@ -8,6 +8,8 @@ from joblib.parallel import ThreadingBackend
 
 from tests.support import losses_of, run_dict
 
+pytestmark = pytest.mark.slow
+
 PID = {"estimators": {"pid": lambda data: float(os.getpid())}, "loss": "measures.reported"}
 
 

@@ -18,6 +18,8 @@ from simstudy._engine.dispatch import whereabouts
 from simstudy._report.progress import ProgressDisplay
 from tests.support import FUNCTIONS, losses_of, wait_until
 
+pytestmark = pytest.mark.slow
+
 distributed = pytest.importorskip("distributed")
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]

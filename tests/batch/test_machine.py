@@ -104,6 +104,7 @@ def test_without_locks_a_killed_run_frees_its_folder(project, no_locks, owner, a
     assert claim.exists() != is_free
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_older", [False, True])
 def test_pruning_needs_little_room(project, monkeypatch, is_older):
     """The folder is measured during each of SQLite's steps."""

@@ -18,6 +18,8 @@ from simstudy._engine.work import Done, Pace, Segment
 from tests.batch.test_released_stores import unpack
 from tests.support import Project, losses_of
 
+pytestmark = pytest.mark.slow
+
 READS = """
 import os
 

@@ -17,6 +17,8 @@ from simstudy._engine.work import Pace
 from tests.batch.test_parts import KINDS, SHRUNK, configure, tables
 from tests.support import IS_POSIX, wait_until
 
+pytestmark = pytest.mark.slow
+
 TWO = KINDS["plain"] | {"replicates": 1000}
 
 

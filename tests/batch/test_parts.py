@@ -14,6 +14,8 @@ from simstudy._cli.main import main
 from simstudy._engine.plan.shares import stripes_of
 from tests.support import IS_POSIX, losses_of
 
+pytestmark = pytest.mark.slow
+
 MORE = """
 import simstudy
 

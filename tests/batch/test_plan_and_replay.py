@@ -19,6 +19,7 @@ def test_plan_shows_the_grid_and_counts_the_work_without_storing_it(project, cap
     assert not (project.folder / "runs").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("config", "options"),
     [

@@ -4,6 +4,8 @@ import pytest
 from simstudy import batched
 from tests.support import losses_of, run_dict
 
+pytestmark = pytest.mark.slow
+
 
 def drawing(draw, replicates, repeats=1, **more):
     return run_dict(

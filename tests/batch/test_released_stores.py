@@ -27,6 +27,7 @@ def format_of(folder):
         return store.execute("PRAGMA user_version").fetchone()[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("version", [1, 2])
 def test_a_released_store_opens_whole(tmp_path, version):
     unpack(version, tmp_path)

@@ -9,6 +9,8 @@ import simstudy
 from simstudy._cli.main import main
 from tests.support import losses_of
 
+pytestmark = pytest.mark.slow
+
 
 def computed(result):
     return result.records.manifest["losses_computed"]

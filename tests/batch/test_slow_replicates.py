@@ -15,6 +15,8 @@ from simstudy._engine.dispatch import whereabouts
 from simstudy._engine.dispatch.schedule import Scheduler
 from tests.support import IS_POSIX, losses_of, wait_until
 
+pytestmark = pytest.mark.slow
+
 STICKING = """
 import itertools, os, time
 
@@ -52,9 +54,7 @@ def stored(project):
 @pytest.mark.parametrize("stop", ["SIGINT", "SIGKILL"])
 def test_the_rest_is_stored_and_an_interrupt_says_where_the_worker_was(project, stop):
     with_hangs(project, "sum(itertools.repeat(0))", 7)
-    process = project.start(
-        "--jobs", "2", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
-    )
+    process = project.start("--jobs", "2")
     try:
         slow = next(line for line in process.stderr if "Slow" in line)
         wait_until(lambda: stored(project) == 2 * 2 * 40 - 1)

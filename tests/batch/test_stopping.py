@@ -14,7 +14,10 @@ import simstudy
 from simstudy import StudyError
 from tests.support import IS_POSIX, losses_of, wait_until
 
-pytestmark = pytest.mark.skipif(not IS_POSIX, reason="needs POSIX signals and limits")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not IS_POSIX, reason="needs POSIX signals and limits"),
+]
 
 SLOW = """
 import os, time
@@ -59,9 +62,7 @@ def test_a_stopped_run_leaves_no_worker_looks_unfinished_and_resumes(study, monk
     study.run(set={"seed": 9})
     earlier, table = stored(study), (study.out / "risks.csv").read_bytes()
     monkeypatch.setenv("PAUSE", "0.05")
-    process = study.start(
-        "--jobs", "2", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
-    )
+    process = study.start("--jobs", "2")
     wait_until(lambda: stored(study) > earlier + 30)
     workers = psutil.Process(process.pid).children(recursive=True)
     process.send_signal(getattr(signal, name))

@@ -10,6 +10,8 @@ from scipy import stats
 
 from simstudy import bounds
 
+pytestmark = pytest.mark.slow
+
 LINE = [-math.inf, -5, 0, 5, math.inf]
 
 

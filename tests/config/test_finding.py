@@ -7,6 +7,7 @@ from simstudy import StudyError
 USES_HELPER = "from {} import VALUE\ndef constant(data):\n    return VALUE\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("helper", "imported", "is_package"),
     [

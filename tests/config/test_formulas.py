@@ -157,6 +157,7 @@ PIECES = [
 PIECES += [" if ", " else ", " and ", " not ", " ", "\n", "\0", "_1", "²", "٣", "..."]
 
 
+@pytest.mark.slow
 @settings(derandomize=True, deadline=None, max_examples=1500)
 @given(st.text(max_size=20) | st.lists(st.sampled_from(PIECES), max_size=12).map("".join))
 def test_any_text_gives_a_finite_value_or_a_formula_error(text):

@@ -58,6 +58,7 @@ def test_scientific_notation_gives_the_same_bits(project):
     assert short.risks.equals(long.risks)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("old", "new", "line", "words"),
     [
@@ -221,6 +222,7 @@ def accepted_or_refused(project):
         assert "study.yaml" in str(error)  # noqa: PT017
 
 
+@pytest.mark.slow
 @QUICK
 @given(st.lists(EDITS, min_size=1, max_size=3))
 def test_any_edit_gives_a_study_or_a_clear_error(project, edits):
@@ -290,6 +292,7 @@ TREES = st.recursive(
 )
 
 
+@pytest.mark.slow
 @QUICK
 @given(st.data(), TREES)
 def test_any_value_under_any_key_gives_a_study_or_a_clear_error(project, data, tree):

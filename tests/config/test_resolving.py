@@ -123,6 +123,7 @@ def test_files_are_found_beside_the_config_from_any_folder(project, monkeypatch)
     assert set(project.run(only="read").risks.risk) == {4.0}
 
 
+@pytest.mark.slow
 def test_a_users_file_may_bear_the_name_of_a_module(project):
     project.write("random.py", "def zero(data):\n    return 0.0\n")
     project.add_estimator("zero: random.py:zero")
@@ -173,6 +174,7 @@ def test_an_axis_that_follows_along_makes_a_series_per_formula():
     ] * 2
 
 
+@pytest.mark.slow
 def test_an_axis_may_mix_numbers_words_null_and_infinity(project):
     project.define("\ndef kind(data, depth):\n    return len(repr(depth))\n")
     project.edit("study.yaml", "mine.py:mean", "mine.py:kind")
@@ -186,6 +188,7 @@ def test_a_default_only_hints_at_a_type():
     assert cell.tunings.choices[0].call.arguments == {"h": "scott", "shrink": 0.5}
 
 
+@pytest.mark.slow
 def test_an_infinite_best_tuning_gets_no_exponent(project):
     project.define("\ndef clipped(data, limit):\n    return min(data.mean(), limit)\n")
     project.edit(

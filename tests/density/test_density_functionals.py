@@ -25,6 +25,7 @@ def by_definition(x, h, derivative, n1, periodic):
     return estimate
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("derivative", [0, 1, 2, 4])
 @pytest.mark.parametrize("periodic", [True, False])
 @pytest.mark.parametrize(("n", "split", "n1"), [(60, 0.5, 30), (61, 0.5, 30), (100, 0.29, 29)])

@@ -50,6 +50,7 @@ def test_transform_matches_quadrature(name, order):
     assert kernel.transform(w) == pytest.approx(expected, abs=1e-7)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", KERNELS)
 @pytest.mark.parametrize("order", [2, 4, 20, 40])
 @pytest.mark.parametrize("n", [1, 500])

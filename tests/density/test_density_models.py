@@ -107,6 +107,7 @@ def test_batched_loss_equals_the_plain_one(theta):
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("s", [0.3, 1, 1.5, 2, 3.9])
 def test_nikolski_boundary_matches_the_definition(s):
     x, lower, j = midpoints(64), int(np.ceil(s)) - 1, np.arange(1, 5)
@@ -140,6 +141,7 @@ def test_classes_refuse_what_is_outside():
         assert not density.LipschitzDerivative(0.099 * (4 * np.pi) ** 2).contains(theta)
 
 
+@pytest.mark.slow
 @settings(derandomize=True, deadline=None, max_examples=60)
 @given(st.integers(1, 3000), st.floats(0.1, 6), st.floats(0.1, 1e6))
 def test_every_wave_lies_in_its_class(k, s, radius):

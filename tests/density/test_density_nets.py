@@ -21,6 +21,7 @@ def members_of_depth_two(L):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("L", [0.6, 8])
 @pytest.mark.parametrize(("n", "ordered"), [(1, False), (40, False), (700, False), (5000, True)])
 def test_tree_estimators_match_the_listed_net(L, n, ordered):

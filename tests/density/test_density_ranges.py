@@ -45,6 +45,7 @@ def test_an_estimate_far_from_theta_counts(estimate):
     assert L1(estimate, stats.norm()) == pytest.approx(2, rel=1e-3)
 
 
+@pytest.mark.slow
 def test_narrow_peaks_and_fast_waves_count():
     def peaked(x):
         return 0.99 + 0.01 * bell(0.3137, 5e-6)(x)
@@ -75,6 +76,7 @@ def test_a_periodic_estimate_is_not_repeated_along_the_line():
     assert ISE(d.Histogram(np.ones(2)), stats.norm()) == pytest.approx(exact, rel=1e-4)
 
 
+@pytest.mark.slow
 def test_a_pole_is_integrated_if_it_can_be():
     exact = special.gamma(0.6) / special.gamma(0.8) ** 2 / 2**0.6
     assert functional(stats.gamma(0.8)) == pytest.approx(exact, rel=1e-3)
@@ -98,6 +100,7 @@ def test_an_infinite_integral_is_refused(loss, estimate, theta):
         loss(estimate, theta)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("theta", "h"), [(stats.norm(), 0.42), (stats.norm(), 0.02), (stats.t(5), 0.3)]
 )

@@ -12,6 +12,8 @@ from simstudy._core.declare import NotApplicable, declared_for, mark_of
 from simstudy.density import FourierSeries, Wave, shortcuts
 from simstudy.density.functionals import quadratic_form
 
+pytestmark = pytest.mark.slow
+
 ISE = density.integrated_squared_error
 ABSOLUTE, SQUARED = density.functional_absolute_error, density.functional_squared_error
 SERIES = FourierSeries(np.array([0.1 + 0.2j, 0, -0.15j, 0.05]))

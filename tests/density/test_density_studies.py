@@ -6,6 +6,8 @@ import pytest
 import simstudy
 from simstudy import density
 
+pytestmark = pytest.mark.slow
+
 MINE = """
 import numpy as np
 from scipy import stats

@@ -11,6 +11,8 @@ from scipy import stats
 from simstudy import batched
 from tests.support import losses_of, run_dict
 
+pytestmark = pytest.mark.slow
+
 BOTH = {"failing": "measures.failure_rate", "mse": "measures.mse"}
 
 

@@ -12,6 +12,8 @@ from simstudy._cli.main import main
 from simstudy._engine.plan.ledger import GIVE_UP_AFTER, GIVE_UP_AFTER_CRASHES
 from tests.support import losses_of, run_dict
 
+pytestmark = pytest.mark.slow
+
 
 def fussy(data):
     if math.sqrt(data.size) * abs(data.mean() - 1) > 1.5:

@@ -46,6 +46,7 @@ LOSSES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("theta", "model"), list(product(THETAS, MODELS)))
 def test_every_mix(theta, model):
     result = run_dict(
@@ -75,6 +76,7 @@ class Record:
     y: np.ndarray
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("pack", "pick"),
     [
@@ -143,6 +145,7 @@ def test_a_batched_function_without_a_leading_axis_fails():
     assert "leading axis" in fault.message
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", [squared_error, absolute_error])
 @pytest.mark.parametrize(
     ("estimate", "theta"), [((3, 1), (3,)), ((3,), ()), ((), (3,)), ((2,), (3,))]
@@ -174,6 +177,7 @@ def test_a_scipy_result_keeps_all_its_attributes_when_it_is_copied():
     assert private(stats.ttest_1samp([1, 2, 4], 0)).df == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("draw", "estimator"),
     [

@@ -10,6 +10,8 @@ import pytest
 from simstudy._engine.dispatch import log
 from tests.support import IS_POSIX, run_dict
 
+pytestmark = pytest.mark.slow
+
 FEW = {"grid": {"n": [4]}, "replicates": 3}
 
 

@@ -62,6 +62,7 @@ def study(project):
     return project
 
 
+@pytest.mark.slow
 def test_bits_are_the_same_on_1_2_and_3_workers(study):
     study.add_estimator("long_sum: {use: mine.py:long_sum, where: n == 16}")
     for model in MODELS[1:]:
@@ -76,6 +77,7 @@ def test_bits_are_the_same_on_1_2_and_3_workers(study):
         assert len(set(values := losses_of(runs[0], label))) == len(values)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", MODELS)
 def test_more_of_anything_changes_nothing(study, model):
     small = study.run("small", set={"model": f"mine.py:{model}", "n": 64, "replicates": 77})
@@ -116,6 +118,7 @@ def test_a_run_leaves_the_callers_global_generator_alone(study):
     assert np.random.rand() == expected
 
 
+@pytest.mark.slow
 def test_a_fixed_design_is_shared_and_not_rebuilt_for_each_replicate(project):
     project.define(f"""
         def design(fixed_rng, n):

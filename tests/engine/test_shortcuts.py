@@ -33,6 +33,7 @@ def passed(result):
     return {check.kind: check.passed for check in result.records.checks}
 
 
+@pytest.mark.slow
 def test_a_shortcut_is_taken_where_it_applies_and_checked(study):
     result = study.run(set={"n": "[4, 1e2, 1e6, 1e12]"}, jobs=2)
     assert list(result.risks.path) == ["full", "shortcut", "shortcut", "shortcut"]
@@ -41,6 +42,7 @@ def test_a_shortcut_is_taken_where_it_applies_and_checked(study):
     assert result.as_expected
 
 
+@pytest.mark.slow
 def test_the_size_of_the_check_does_not_depend_on_the_clock(study):
     study.define(
         """
@@ -84,11 +86,13 @@ def test_a_wrong_exact_risk_is_caught(study):
     assert passed(study.run()) == {"exact risk": False, "shortcut": True}
 
 
+@pytest.mark.slow
 def test_right_ones_raise_no_false_alarm_among_many_points(study):
     result = study.run(set={"mu": list(range(300)), "replicates": 256})
     assert all(passed(result).values())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("edit", "changes"),
     [

@@ -15,6 +15,8 @@ from simstudy._cli.main import main
 from simstudy._engine.plan.ledger import GIVE_UP_AFTER_CRASHES
 from tests.support import IS_POSIX, losses_of, run_dict, wait_until
 
+pytestmark = pytest.mark.slow
+
 LIMIT = 0.5  # Far above what the other calls take on a busy machine.
 SMALL = {"grid": {"n": [4]}, "replicates": 30}
 

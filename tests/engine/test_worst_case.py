@@ -8,6 +8,7 @@ SAME = {"same": batched(lambda data: data)}
 AS_IS = batched(lambda estimate, theta: estimate)
 
 
+@pytest.mark.slow
 def test_30_equal_candidates_give_their_risk_and_not_more():
     result = run_dict(
         grid={"repeat": list(range(40))},
@@ -33,6 +34,7 @@ def test_each_estimator_is_judged_at_its_own_worst_candidate():
     assert ["mu=0" in label for label in result.risks.theta] == [False, True]
 
 
+@pytest.mark.slow
 def test_a_worst_case_that_rests_on_rare_events_is_kept():
     @batched
     def model(theta, rng, size):

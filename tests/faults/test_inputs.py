@@ -8,6 +8,8 @@ import pytest
 
 from tests.faults.common import assert_as_fresh, calls, edit, near, run, study, table, write
 
+pytestmark = pytest.mark.slow
+
 RARELY = "def fit(data): return data.mean() + (40 * {} if 1.5 < data[0] < 1.6 else 0)"
 
 

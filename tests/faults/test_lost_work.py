@@ -28,6 +28,8 @@ from tests.faults.common import (
     write,
 )
 
+pytestmark = pytest.mark.slow
+
 
 def test_out_folder_holds_the_users_own_files(tmp_path):
     """The user points --out at the folder of a paper, which has files with the report's names."""

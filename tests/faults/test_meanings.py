@@ -65,6 +65,7 @@ def test_one_standard_error_for_all_components_stays_with_its_replicate():
     assert result.losses().value.tolist() == pytest.approx(2 * 1.959964 * result.estimates().se)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "missing", [np.ma.masked, np.ma.masked_all(1), pd.NA, pd.Series([None], dtype="Float64")]
 )

@@ -8,6 +8,8 @@ import pytest
 
 from tests.faults.common import assert_independent, near, run, script, study
 
+pytestmark = pytest.mark.slow
+
 
 def test_generator_inside_a_dataclass_theta(tmp_path):
     """Theta is a data-generating object that draws from a generator of its own."""

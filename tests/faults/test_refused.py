@@ -10,6 +10,8 @@ import pytest
 import simstudy
 from tests.faults.common import approx, command, near, python, run, script, study, write
 
+pytestmark = pytest.mark.slow
+
 
 def test_patsy_design_matrices_as_data(tmp_path):
     """The model returns patsy matrices, and the estimator reads their column names."""

@@ -7,6 +7,8 @@ import pytest
 import simstudy
 from tests.faults.common import assert_independent, near, run, script, study, table, write
 
+pytestmark = pytest.mark.slow
+
 SEEDED = {
     "batched": """
         import simstudy

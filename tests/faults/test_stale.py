@@ -6,6 +6,8 @@ import pytest
 
 from tests.faults.common import assert_as_fresh, edit, near, run, script, study, while_paused, write
 
+pytestmark = pytest.mark.slow
+
 
 def test_file_opened_by_the_estimator(tmp_path):
     """The user edits a text file that the estimator opens by itself."""

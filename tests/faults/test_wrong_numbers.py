@@ -4,10 +4,13 @@ import contextlib
 
 import numpy as np
 import pandas as pd
+import pytest
 from scipy import stats
 
 import simstudy
 from tests.faults.common import approx, near, run, study, table, unless_refused
+
+pytestmark = pytest.mark.slow
 
 
 def test_wrapper_of_a_built_in_loss(tmp_path):

@@ -14,6 +14,8 @@ from simstudy.highdim import covariance_shortcuts as covariance
 from simstudy.highdim import regression_shortcuts as regression
 from simstudy.losses import squared_error
 
+pytestmark = pytest.mark.slow
+
 
 def drawn(sampler, count, loss=None, seed=0):
     """Return independent values whose mean is the risk: losses, or the means of groups."""

@@ -66,6 +66,7 @@ def test_best_subset_equals_enumeration(data, s):
     assert rss(x, y, estimate) == pytest.approx(least_rss(x, y, s), abs=1e-9 * (y @ y))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("n", "p", "s"), [(3000, 14, 1), (3000, 14, 3), (3000, 12, 5), (200, 40, 3), (30, 300, 2)]
 )

@@ -7,6 +7,8 @@ import yaml
 
 import simstudy
 
+pytestmark = pytest.mark.slow
+
 CONFIGS = Path(__file__).parents[2] / "configs"
 
 CONTROLS = """

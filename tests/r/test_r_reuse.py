@@ -12,7 +12,7 @@ from simstudy.config import open_study
 from tests.r.support import in_r, needs_r
 from tests.support import losses_of
 
-pytestmark = needs_r
+pytestmark = [pytest.mark.slow, needs_r]
 
 
 @pytest.fixture(autouse=True)

@@ -96,6 +96,7 @@ greedy <- function(data) { set.seed(1, kind = "Wichmann-Hill"); runif(100); 0 }
 """
 
 
+@pytest.mark.slow
 @pytest.mark.checked
 def test_the_numbers_are_the_same_on_one_worker_and_on_two(project):
     in_r(project, DRAWS, fresh="methods.R:fresh")
@@ -129,6 +130,7 @@ def test_a_theta_that_names_rng_is_a_prior(project, parameters, distinct):
     assert len(set(losses_of(project.run(), "zero"))) == distinct
 
 
+@pytest.mark.slow
 @pytest.mark.checked
 def test_a_seed_left_in_a_model_is_found(project, capsys):
     in_r(project, "observe <- function(theta, n) { set.seed(1); rnorm(n) }")
@@ -257,6 +259,7 @@ def test_a_study_inherits_nothing_from_the_one_before(project):
     assert losses_of(project.run(), "odd")[0] == (7 - 1) ** 2
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not IS_POSIX, reason="needs signals")
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_stops_an_endless_loop(project, number):
@@ -281,6 +284,7 @@ def test_without_r_the_error_says_how_to_install_it(project):
     assert re.search("need R, and none was found.*apt install r-base", done.stderr)
 
 
+@pytest.mark.slow
 def test_an_endless_loop_costs_only_its_replicate(project):
     in_r(project, DRAWS, first="methods.R:first")
     largest = max(draws := losses_of(project.run(set={"loss": "measures.bias"}), "first"))
@@ -294,6 +298,7 @@ def test_an_endless_loop_costs_only_its_replicate(project):
     assert failure.traceback == "Time-out in stuck.R:stuck: it took more than the timeout of 2 s"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("jobs", ["1", "2"])
 def test_what_r_prints_goes_to_the_log(project, jobs, capfd):
     code = 'average <- function(data) { print("one"); cat("twö\\n"); message("three"); 0 }'
@@ -303,6 +308,7 @@ def test_what_r_prints_goes_to_the_log(project, jobs, capfd):
     assert "three" not in "".join(capfd.readouterr())
 
 
+@pytest.mark.slow
 def test_the_example_has_the_constant_that_theory_gives(tmp_path):
     noise, config = stats.t(5), library.examples()["huber"]
     c = 1.345 * noise.ppf(0.75) / 0.6745

@@ -117,6 +117,7 @@ def test_what_python_is_given(r):
     assert wide.to_dict("list") == {"x": [1, 2], "y": [7, 8], "m.a": [3, 4], "m.b": [5, 6]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "code",
     [

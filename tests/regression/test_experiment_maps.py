@@ -53,6 +53,7 @@ def test_white_noise_maps_to_regression_on_cell_means():
     assert_white(y, cell_means(THETA, 6), 4)
 
 
+@pytest.mark.slow
 def test_white_noise_and_the_sequence_are_one_experiment():
     rng, mean = np.random.default_rng(0), fourier_coefficients(THETA, 5)
     path = regression.white_noise(THETA, rng, n=4, refine=64, size=10000)
@@ -76,6 +77,7 @@ def test_regression_maps_to_the_white_noise_of_its_step_function():
         assert_white(regression.regression_to_white_noise(data, rng, refine=3), mean, 4 / (4 * 12))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("s", "L"), [(0.5, 1), (0.75, 2), (1, 3)])
 def test_a_bounded_loss_moves_by_no_more_than_le_cams_distance(s, L):
     """The loss is that of the best test between the true and the mapped white noise."""

@@ -9,6 +9,8 @@ from simstudy.regression import Holder
 from simstudy.regression.functions import Bump
 from simstudy.regression.holder import mollifier_peak
 
+pytestmark = pytest.mark.slow
+
 SMOOTHNESS = [0.25, 0.5, 1, 1.5, 2, 2.5, 3, 4]
 
 

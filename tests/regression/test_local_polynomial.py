@@ -31,6 +31,7 @@ def untidy_data(n, seed=0):
     return x, np.sin(x / 3) + rng.normal(size=n)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kernel", KERNELS)
 @pytest.mark.parametrize("degree", range(6))
 def test_fit_is_the_weighted_least_squares_intercept(kernel, degree):
@@ -96,6 +97,7 @@ def test_high_degree_agrees_with_exact_arithmetic(degree):
             assert value == pytest.approx(float(exact), rel=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("degree", [1, 3, 5])
 def test_large_data_far_from_the_origin_keep_their_digits(degree):
     rng = np.random.default_rng(0)

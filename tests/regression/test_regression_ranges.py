@@ -157,6 +157,7 @@ def test_a_run_on_such_a_design_stops_or_covers_the_interval():
     assert "design runs from -1 to 1" in run().faults[0].message
 
 
+@pytest.mark.slow
 def test_the_models_integrate_fine_detail():
     mass = 2e-5 * sqrt(2 * pi)
     assert cell_means(spike, 4) == pytest.approx([0, 4 * mass, 0, 0], rel=1e-3)

@@ -85,6 +85,7 @@ OTHER_CASES = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("case", "values"), NORMAL_CASES + OTHER_CASES)
 def test_exact_risk_is_the_mean_of_the_full_path(case, values):
     losses = full_losses(*case, 20000, **values)
@@ -93,6 +94,7 @@ def test_exact_risk_is_the_mean_of_the_full_path(case, values):
     assert planted != pytest.approx(losses.mean(), abs=4 * stats.sem(losses))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("case", "values"), NORMAL_CASES)
 def test_shortcut_has_the_law_of_the_full_path(case, values):
     losses = full_losses(*case, 10000, **values)
@@ -103,6 +105,7 @@ def test_shortcut_has_the_law_of_the_full_path(case, values):
         assert stats.ks_2samp(losses, planted).pvalue < 1e-4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("estimator", "loss", "extra"),
     [
@@ -257,6 +260,7 @@ def test_pointwise_controls(power, expected):
     assert slope(sizes, risks) == pytest.approx(expected, abs=0.001)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("power", "degree", "expected"),
     [(-0.2, 1, -0.83), (0, 1, -0.42), (-0.4, 1, -0.69), (-0.2, 0, -0.71)],

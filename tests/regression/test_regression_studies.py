@@ -6,6 +6,8 @@ import pytest
 import simstudy
 from simstudy import regression
 
+pytestmark = pytest.mark.slow
+
 USER_FILE = """
 import numpy as np
 from sklearn.neighbors import KNeighborsRegressor

@@ -15,6 +15,8 @@ from simstudy._report.rounding import rounded
 from tests.programs import program
 from tests.support import CONFIG, FUNCTIONS, run_dict
 
+pytestmark = pytest.mark.slow
+
 DESKTOP, PHONE = 1280, 390
 WIDE = {
     f"estimator {k}" + " with a long label" * k: lambda n, s, k=k: (k + 1.23456) * s / n

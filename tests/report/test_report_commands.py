@@ -17,6 +17,8 @@ from simstudy._core import library
 from simstudy._report.page import render
 from tests.programs import program
 
+pytestmark = pytest.mark.slow
+
 
 def commands_in(page):
     found = map(html.unescape, re.findall(r"<pre>(.*)</pre>", page))

@@ -48,6 +48,7 @@ def assert_nothing_collides(figure):
     assert [box.count_overlaps(boxes) for box in boxes] == [1] * len(boxes)
 
 
+@pytest.mark.slow
 @settings(max_examples=20, deadline=None, derandomize=True, database=None)
 @given(st.data())
 def test_any_layout_of_any_design_shows_every_risk(data):
@@ -99,6 +100,7 @@ def test_many_measures_get_nested_loops_and_each_gets_panels_with_shared_axes():
     assert_nothing_collides(one)
 
 
+@pytest.mark.slow
 def test_each_measure_has_its_files_unless_the_config_places_the_losses():
     results = factorial({"n": [1, 2]}, "a", ["MSE", "mse", "../ü"])
     found = [(each.name, each.measure) for each in drawings(results)]
@@ -249,6 +251,7 @@ def run(config, **options):
     return simstudy.run(config, jobs=1, progress=False, report=False, **options)
 
 
+@pytest.mark.slow
 def test_a_whole_factorial_design_is_drawn_and_a_new_layout_simulates_nothing(tmp_path):
     result = run(study(), out=tmp_path)
     assert len(risks := set(result.risks.risk)) == 32
@@ -273,6 +276,7 @@ def misses(estimate, theta):
     return abs(estimate["estimate"] - theta) > 0.1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("grid", "keys", "slopes"),
     [
@@ -281,7 +285,8 @@ def misses(estimate, theta):
         ({"n": [20, 50]}, {}, 0),
         ({"n": [20, 50]}, {"along": "n"}, 1),
         ({"n": [0.1, 0.5, 0.9]}, {}, 0),
-        ({"n": [20, 50, 100], "s": list(range(8))}, {}, 0),
+        ({"n": [20, 50, 100], "s": list(range(8))}, {}, 8),
+        ({"n": list(range(20, 100, 10)), "s": list(range(8))}, {}, 0),
         ({"n": [20, 50, 100]}, {"losses": {"error rate": misses}}, 0),
         ({"n": [20, 50, 100]}, {"losses": {"a": "measures.mse", "b": "measures.coverage"}}, 0),
     ],
@@ -300,6 +305,7 @@ def test_a_quantile_whose_level_moves_is_named_by_its_formula():
     assert "(1 - delta) quantile" in result.latex()
 
 
+@pytest.mark.slow
 def test_a_joint_fit_of_a_sum_draws_the_risks_as_they_were_measured(simulated):
     results = simulated(
         grid={"n": [10, 100, 1000], "k": [1, 10, 100]},

@@ -93,6 +93,7 @@ def test_a_curve_with_another_rate_gets_its_own_panel(simulated):
     assert labels == [["plain", "double", "same"], ["other"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("risk", "options", "scale"),
     [
@@ -126,6 +127,7 @@ def test_text_values_or_the_estimators_make_the_axis(simulated, keys, ticks):
     assert [tick.get_text() for tick in axes.get_xticklabels()] == ticks
 
 
+@pytest.mark.slow
 def test_a_large_study_is_cut_and_says_so(made_up):
     risks = {f"e{k}": lambda n, s: 1 / n for k in range(30)}
     results = made_up(risks, settings=[{"s": s} for s in range(100)])
@@ -146,6 +148,7 @@ def test_a_log_axis_always_has_a_few_distinct_ticks(span):
     assert 2 <= len(set(ticks) - {""}) == len(ticks) <= 8
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("count", [1, 4])
 def test_long_labels_stay_inside_the_figure_and_off_each_other(made_up, count):
     risks = {f"{k} {'long ' * 9}": lambda n, sizes, k=k: n ** -len(sizes) * k for k in range(1, 11)}
@@ -157,6 +160,7 @@ def test_long_labels_stay_inside_the_figure_and_off_each_other(made_up, count):
     assert all(axes.bbox.width > 2.3 * figure.dpi for axes in figure.axes)
 
 
+@pytest.mark.slow
 def test_files_are_reproducible_whatever_the_users_settings(made_up):
     results = made_up({"$n^$ 中": lambda n: 1 / n, r"$\hat\theta$ for $5": lambda n: 2 / n})
     kinds = ("png", "pdf", "svg")

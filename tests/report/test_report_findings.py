@@ -62,6 +62,7 @@ def test_a_curve_is_no_estimator_and_an_expected_miss_is_not_called_a_control(ma
     assert "control" not in page + text
 
 
+@pytest.mark.slow
 def test_the_banner_names_the_intervals_that_are_off_their_level(tmp_path):
     def records(noise, only):
         options = {"out": tmp_path, "jobs": 1, "progress": False, "report": False, "only": only}

@@ -65,6 +65,7 @@ def test_labels_compile_in_cells_and_captions(made_up, tmp_path):
     compiled(tmp_path, r"\listoftables" + files["risks.tex"] + files["rates.tex"])
 
 
+@pytest.mark.slow
 @needs_pdflatex
 def test_every_character_and_symbol_of_the_figures_compiles(tmp_path):
     codes = [*range(32, 0x500), *range(0x1E00, 0x2300), *range(0x1D400, 0x1D800, 7), 0x4E2D]
@@ -73,6 +74,7 @@ def test_every_character_and_symbol_of_the_figures_compiles(tmp_path):
     compiled(tmp_path, "\n\n".join([FALLBACK_MACRO, *map(latex_label, labels)]))
 
 
+@pytest.mark.slow
 @needs_pdflatex
 def test_formulas_that_matplotlib_draws_compile(tmp_path):
     pieces = r"""x 2 ' ^ _ ^ _ {y} {} ² é ≤ ~ \, \" \% \| \alpha \degree \hat \widebar \sqrt{x} \log
@@ -144,6 +146,7 @@ def test_a_named_layout_has_each_risk_in_its_row_and_column():
     assert r"& bias & mse & bias & mse \\" in latex
 
 
+@pytest.mark.slow
 @needs_pdflatex
 def test_tables_fit_a_page_and_keep_the_methods_together(tmp_path):
     scenarios = {"n": [20, 50], "noise": ["normal", "t3", "skewed"], "rho": [0, 0.3], "p": [1, 5]}
@@ -248,6 +251,7 @@ def test_each_estimand_has_its_own_null_hypothesis():
     assert ["dagger" in row[-1] for row in body_of(table_of(results))] == [True, *[False] * 3]
 
 
+@pytest.mark.slow
 @needs_pdflatex
 def test_labels_compile_in_every_place_of_a_table(tmp_path):
     labels = [*LABELS, "[1]", "*a", "a & b_c % #", r"\input{x}", ""]

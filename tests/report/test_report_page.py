@@ -10,6 +10,8 @@ from simstudy._core import library
 from simstudy._core.records import Check, Comparison, Fault
 from simstudy._report.page import render
 
+pytestmark = pytest.mark.slow
+
 CODE = """
 def truth(): return 0.0
 def observe(theta, rng, n): return theta + n**-0.5

@@ -138,6 +138,7 @@ def test_close_grid_values_stay_apart(made_up):
     assert "3.142 " in as_text(made_up({"a": lambda n: 1.0}, ns=(1, 2, math.pi)), None)
 
 
+@pytest.mark.slow
 def test_a_large_study_stays_short_and_shows_what_is_unexpected(made_up):
     results = made_up({"a": lambda n, s: 1 / n}, settings=[{"s": s} for s in range(5000)])
     results.series[4321].as_expected = False

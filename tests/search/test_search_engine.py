@@ -9,6 +9,8 @@ import simstudy
 from simstudy._cli.main import main
 from simstudy._engine import rounds
 
+pytestmark = pytest.mark.slow
+
 SOURCE = """
 import numpy as np
 import simstudy

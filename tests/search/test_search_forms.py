@@ -30,6 +30,7 @@ def forms(*args, **options):
     return rate_forms(0, observe(*args, **options))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rate", "form", "has_log"),
     [
@@ -63,6 +64,7 @@ def test_a_lower_order_term_is_not_taken_for_a_logarithm(rate, noise):
     assert not found.log_factor
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "rate",
     [

@@ -5,6 +5,8 @@ import pytest
 
 import simstudy
 
+pytestmark = pytest.mark.slow
+
 POSITIONS = {"between": [1, 256], "whole": True, "scale": "log"}  # Its scan has 32, 45, 64 and 65.
 
 

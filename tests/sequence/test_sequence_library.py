@@ -164,6 +164,7 @@ def test_block_james_stein_follows_its_definition():
     assert not sequence.block_james_stein(np.zeros(5), sigma=sigma).any()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("noncentrality", [0, 0.3, 40, 3000, 1e6])
 def test_james_stein_risk_against_quadrature(noncentrality):
     law = stats.ncx2(300, noncentrality)
@@ -195,6 +196,7 @@ def test_pinsker_looks_far_enough_for_its_last_weight(sigma, s, M):
     np.testing.assert_allclose(found, expected, atol=1e-12)
 
 
+@pytest.mark.slow
 def test_every_approximation_equioscillates_and_so_is_best():
     grid = np.sin(np.linspace(0, np.pi / 2, 4001))
     for K in range(1, approximation.MAX_K + 1):

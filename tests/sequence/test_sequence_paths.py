@@ -111,6 +111,7 @@ def test_shortcut_has_the_mean_and_spread_of_full_data(name):
     assert abs(stats.ttest_ind(*deviations, equal_var=False).statistic) < 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", sorted(set(WITH_SHORTCUT) - EXACT_IN_MOMENTS_ONLY))
 def test_shortcut_has_the_distribution_of_full_data(name):
     # Rounding joins the atoms of a loss, which the two paths reach by different sums.

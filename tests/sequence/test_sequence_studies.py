@@ -19,6 +19,7 @@ def run(tmp_path):
     return run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("study", "estimator", "point", "column", "value"),
     [
@@ -70,6 +71,7 @@ def test_twice_the_degree_explodes(run):
     assert row.risk / (0.2801694990**2 * row.rate) == pytest.approx(1.8e12, rel=0.03)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("label", "changes", "ratio"),
     [
@@ -102,6 +104,7 @@ def test_another_ellipsoid_gives_its_own_risks(run):
     assert result.as_expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("study", "changes"),
     [

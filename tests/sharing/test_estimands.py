@@ -35,6 +35,7 @@ def by_estimand(data, kind=dict):
     }
 
 
+@pytest.mark.slow
 def test_every_form_gives_the_same_and_the_right_measures():
     forms = {
         "by field": by_field,
@@ -98,6 +99,7 @@ def test_a_truth_is_computed_once_for_each_distinct_theta_and_stored(tmp_path):
     assert "twice = 2 to 4" in repr(result)
 
 
+@pytest.mark.slow
 def test_a_new_estimand_needs_no_refit_and_where_can_leave_one_out(tmp_path):
     calls = Calls()
     estimators = {

@@ -18,6 +18,8 @@ from simstudy._engine.kept import KeptEstimates
 from simstudy._engine.layouts import flatten, is_whole, restore
 from tests.support import Calls, losses_of, run_dict
 
+pytestmark = pytest.mark.slow
+
 
 class Pair(NamedTuple):
     estimate: float

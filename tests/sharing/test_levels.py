@@ -8,6 +8,8 @@ from simstudy import StudyError
 from simstudy._core.study import Point
 from tests.support import losses_of, run_dict
 
+pytestmark = pytest.mark.slow
+
 GROUPS = {
     "theta": lambda: 0.0,
     "model": lambda theta, rng, sizes: [rng.normal(size=size) for size in sizes],

@@ -8,6 +8,8 @@ from scipy import stats
 
 from tests.usage.test_example_configs import run
 
+pytestmark = pytest.mark.slow
+
 
 def sgd_risks(decay, horizon):
     """The exact risks of the last and the averaged iterate, by the recursion of second moments."""

@@ -73,6 +73,7 @@ def test_adding_a_step_or_a_user_changes_nothing_else():
     assert abs(np.corrcoef(losses_of(large, "vandal"), losses_of(large, "other"))[0, 1]) < 0.2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("model", "step"), list(product([False, True], repeat=2)))
 def test_plain_and_batched_functions_share_a_step(model, step):
     calls = Calls()
@@ -127,6 +128,7 @@ def test_estimators_that_stop_at_their_own_precision_still_share_a_step():
     assert alone.risk[0] == risks.risk[0]
 
 
+@pytest.mark.slow
 def test_an_edit_to_a_step_redoes_only_its_users(project):
     project.define(
         "\ndef centre(data): return data.mean()\ndef user(data, centre): return centre\n"

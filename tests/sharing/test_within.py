@@ -9,6 +9,8 @@ from simstudy._cli.main import main
 from simstudy.losses import squared_error
 from tests.support import Calls, losses_of, run_dict
 
+pytestmark = pytest.mark.slow
+
 TIMES = [4, 16, 64]
 CURVE = {"grid": {"n": [64]}, "within": {"t": TIMES}, "along": "t"}
 

@@ -10,6 +10,8 @@ from simstudy._core.study import Law
 from simstudy._engine.distances import distance_of, noise_floor
 from tests.support import run_dict
 
+pytestmark = pytest.mark.slow
+
 
 def law_of(distribution):
     return Law("", distribution.cdf, distribution.ppf)

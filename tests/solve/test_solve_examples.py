@@ -8,6 +8,8 @@ from statsmodels.stats.power import TTestIndPower
 import simstudy
 from simstudy._core.library import examples
 
+pytestmark = pytest.mark.slow
+
 
 def run(name, folder, only=(), **changes):
     options = {"jobs": 1, "report": False, "progress": False}

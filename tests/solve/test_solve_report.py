@@ -7,6 +7,8 @@ from simstudy._report.law_figure import draw_laws
 from tests.solve.test_laws import holding
 from tests.solve.test_solve_runs import solving
 
+pytestmark = pytest.mark.slow
+
 
 def test_solutions_are_tabled_drawn_and_named_as_such(tmp_path):
     estimators = {"mean": lambda data: data, "stuck": {"use": lambda data: 0, "expect": "any"}}

@@ -34,6 +34,7 @@ def assert_near(solutions, exact):
     assert (solutions.se < 0.1 * np.abs(exact)).all()
 
 
+@pytest.mark.slow
 def test_a_solution_has_an_interval_a_rate_and_a_verdict():
     grid = {"sigma": [0.5, 1, 2, 4, 8]}
     result = solving(grid=grid, rate="sigma^2", tolerance=0.2, curves={"theory": "100*sigma^2"})
@@ -87,6 +88,7 @@ def test_an_annotation_makes_it_whole():
     assert found.value[0] == math.ceil(found.crossing[0])
 
 
+@pytest.mark.slow
 def test_each_loss_may_have_its_own_target_and_variables_may_follow_the_value():
     losses = {
         "mse": "squared_error",
@@ -98,6 +100,7 @@ def test_each_loss_may_have_its_own_target_and_variables_may_follow_the_value():
     assert_near(result.solutions, np.array([50, 1 / math.pi / 0.05**2]))
 
 
+@pytest.mark.slow
 def test_the_worst_theta_and_the_best_tuning_are_chosen_at_each_value():
     """Over |theta| <= 1, the best linear estimator has the risk 1 / (n + 1)."""
     result = solving(
@@ -126,6 +129,7 @@ EXACT = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("simulate", [True, False])
 def test_an_exact_risk_gives_the_exact_solution(simulate):
     result = run_dict(**EXACT, simulate=simulate, replicates=2000, lower_bound="5/sigma^2")
@@ -157,6 +161,7 @@ def test_settle_gives_the_solutions_only_what_the_verdict_needs():
     assert result.solutions.replicates.max() < 10_000
 
 
+@pytest.mark.slow
 def test_a_rerun_computes_nothing_and_a_larger_budget_carries_on(tmp_path):
     first, again, more = (solving(out=tmp_path, replicates=n) for n in (2000, 2000, 4000))
     pd.testing.assert_frame_equal(first.solutions, again.solutions)
@@ -166,6 +171,7 @@ def test_a_rerun_computes_nothing_and_a_larger_budget_carries_on(tmp_path):
     pd.testing.assert_frame_equal(more.solutions, simstudy.load(tmp_path).solutions)
 
 
+@pytest.mark.slow
 def test_workers_and_an_interrupt_change_nothing(tmp_path):
     calls = Calls()
 
@@ -183,6 +189,7 @@ def test_workers_and_an_interrupt_change_nothing(tmp_path):
     pd.testing.assert_frame_equal(resumed.solutions, solving(jobs=2).solutions)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("expect", "target", "as_expected"),
     [

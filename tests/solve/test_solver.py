@@ -22,6 +22,7 @@ def test_the_power_curve_has_the_published_sample_sizes():
     assert roots == pytest.approx([393.4057, 63.7656, 25.5246], abs=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CURVES)
 def test_the_interval_covers_and_the_error_is_near_the_least_possible(name):
     runs = 40
@@ -33,6 +34,7 @@ def test_the_interval_covers_and_the_error_is_near_the_least_possible(name):
     assert error < (1.6 if is_near_a_plateau else 1.15) * (1 + 3 / math.sqrt(2 * runs))
 
 
+@pytest.mark.slow
 def test_an_interval_of_half_the_width_is_caught(monkeypatch):
     monkeypatch.setattr(tangent, "_NORMAL_95", 0.98)
     covered = CURVES["mean squared error"].score(10_000, 40, seed=1)[1]
@@ -87,6 +89,7 @@ def test_it_stops_at_the_precision_of_the_value(goal):
         assert needed / 3 < sum(risk.replicates for risk in risks.values()) < 3 * needed
 
 
+@pytest.mark.slow
 @settings(max_examples=30, derandomize=True, deadline=None, database=None)
 @given(
     place=st.floats(0.05, 0.95),

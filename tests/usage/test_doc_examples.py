@@ -80,6 +80,7 @@ def run_command(line):
     assert status == (int(expected[1]) if expected else 0), line
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_the_examples_of_a_page_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

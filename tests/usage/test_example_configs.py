@@ -10,6 +10,8 @@ from scipy import stats
 import simstudy
 from simstudy.config.schema import schema_text
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 

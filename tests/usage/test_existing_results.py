@@ -97,6 +97,7 @@ def two_methods(rng, count):
     )
 
 
+@pytest.mark.slow
 def test_the_measures_across_replicates_have_their_closed_forms_and_honest_errors():
     rng, runs = np.random.default_rng(1), 150
     tables = [two_methods(rng, 400).assign(run=run) for run in range(runs)]

@@ -86,6 +86,7 @@ def test_a_run_gives_the_closed_forms_whether_plain_or_batched():
         assert (batched.risk, batched.se) == pytest.approx((plain.risk, plain.se))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
 def test_the_errors_match_the_scatter_between_runs_on_skewed_estimates(name):
     measure, runs, count = getattr(measures, name), 300, 1000

@@ -13,6 +13,8 @@ import simstudy
 from simstudy import StudyError
 from tests.support import run_dict
 
+pytestmark = pytest.mark.slow
+
 SCRIPT = """
 import numpy as np
 import pandas as pd

@@ -22,6 +22,7 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.mark.slow
 def test_a_new_study_runs_as_it_is_and_its_control_misses():
     assert main(["new", "drafts/my-idea.yaml"]) == 0
     result = simstudy.run("drafts/my-idea.yaml", jobs=1, report=False)
@@ -53,6 +54,7 @@ def test_a_slip_is_named_and_writes_nothing(arguments, message, capsys):
     assert list(Path().iterdir()) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", library.shipped_studies())
 def test_the_slot_in_a_copy_starts_as_the_studys_first_estimator(name):
     assert main(["new", "copy_of_it", "--from", name]) == 0
@@ -156,5 +158,5 @@ def test_a_copy_of_an_example_gives_the_examples_numbers():
         simstudy.run(config, **options).solutions
         for config in ("mine.yaml", library.examples()["sample_size"])
     )
-    assert ours.value.count() == 2
+    assert ours.status.tolist() == ["found", "no_crossing"]
     assert ours.equals(theirs)

@@ -31,6 +31,7 @@ def as_polars(table):
     return pytest.importorskip("polars").DataFrame(table.to_dict("list"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "form", [lambda t: t, as_polars, lambda t: t.set_index(["method", "dataset"])]
 )
@@ -134,6 +135,7 @@ def test_a_table_of_tests_needs_no_estimates():
         performance(table, 0, p_value="z")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("column", "value"), [("b", np.nan), ("b", np.inf), ("std", np.nan)])
 def test_a_cell_that_failed_throughout_is_reported_as_missing(column, value):
     table = pd.concat([methods().assign(n=n) for n in (4, 30)], ignore_index=True)
