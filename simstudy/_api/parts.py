@@ -55,6 +55,7 @@ class Part:
 
     @property
     def as_expected(self) -> bool:
+        """Whether it is done, with no alarm and no more failures than the config allows."""
         return self.is_done and not self.alarms and all(each.is_allowed for each in self.faults)
 
     def __str__(self) -> str:
