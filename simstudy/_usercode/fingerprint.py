@@ -13,6 +13,7 @@ import gc
 import hashlib
 import io
 import os
+import sys
 import threading
 import uuid
 from collections.abc import Iterable, Iterator, MappingView
@@ -143,11 +144,10 @@ class Fingerprint:
             self.libraries.add(package := module.partition(".")[0])
             generator = OF_LIBRARIES.get(package)
             self.generators += [generator] if generator and generator not in self.generators else []
-            # A library's decorator or factory may hold the user's function or settings.
-            held = _closure(value) if "<locals>" in name else []
+            held = [] if _is_known_by(name, module, value) else _what_sets_apart(value)
             return [module, name, version_of(module), held]
         self.modules.add(module)
-        members = {key: item for key, item in vars(value).items() if key not in _BOOKKEEPING}
+        members = _members(value)
         if not isinstance(value, FunctionType):
             return [type(value), getattr(value, "__bases__", ()), members]
         defaults = value.__defaults__, value.__kwdefaults__
@@ -220,6 +220,30 @@ class Fingerprint:
         # Signatures that were declared decide the result. Those met at run time do not.
         declared = "" if getattr(value, "_can_compile", True) else str(value.nopython_signatures)
         return [code, repr(getattr(value, "targetoptions", None)), declared]
+
+
+def _is_known_by(name: str, module: str, value: Any) -> bool:
+    """A lambda shares its name with others, and so does what a factory or a loop defines."""
+    found: Any = sys.modules.get(module)
+    for part in name.split(".") if name else ():
+        found = getattr(found, "__dict__", {}).get(part)
+    return not name or found is value or getattr(found, "__wrapped__", None) is value
+
+
+def _what_sets_apart(value: Any) -> list[Any]:
+    """Of a library's function or class. It may hold the user's function or settings."""
+    if isinstance(value, FunctionType):
+        return [_text_of(value.__code__), value.__defaults__, value.__kwdefaults__, _closure(value)]
+    return [_members(value)] if "<locals>" in value.__qualname__ else []
+
+
+def _text_of(code: CodeType) -> list[Any]:
+    constants = [_text_of(c) if isinstance(c, CodeType) else c for c in _constants(code)]
+    return [code.co_code, code.co_names, constants]
+
+
+def _members(value: Any) -> dict[str, Any]:
+    return {key: item for key, item in vars(value).items() if key not in _BOOKKEEPING}
 
 
 def _constants(code: CodeType) -> list[Any]:

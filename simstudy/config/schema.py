@@ -38,15 +38,18 @@ def _block(*roles: blocks.Role) -> Shape:
     return {"type": kinds, "properties": fields, "required": ["use"]}
 
 
+def _may_be_unset(fields: keys.Keys) -> keys.Keys:
+    """null or [] takes a setting away."""
+    unset: Shape = {"enum": [None, []]}
+    return {
+        key: {"description": shape["description"], "anyOf": [{"$ref": shape["$ref"]}, unset]}
+        for key, shape in fields.items()
+    }
+
+
 def _shapes() -> dict[str, Shape]:
     text, scalar = _ref("text"), _ref("formula")
     literal = [_record({"text": text}, "text"), _record({"file": text}, "file")]
-    # In an override, null or [] takes the study's own setting away.
-    unset: Shape = {"enum": [None, []]}
-    overrides = {
-        key: {"description": shape["description"], "anyOf": [{"$ref": shape["$ref"]}, unset]}
-        for key, shape in keys.OVERRIDE.items()
-    }
     either_target = {"oneOf": [{"required": ["precision"]}, {"required": ["se"]}]}
     interval = _record(keys.INTERVAL, "between")
     two_ends = {"properties": {"between": {"type": "array", "minItems": 2, "maxItems": 2}}}
@@ -84,7 +87,7 @@ def _shapes() -> dict[str, Shape]:
                 ]
             }
         ),
-        "override": _record(overrides),
+        "override": _record(_may_be_unset(keys.OVERRIDE)),
         "replicates": {"anyOf": [scalar, _record(keys.REPLICATES) | either_target]},
         "rate": {
             "anyOf": [
@@ -109,7 +112,7 @@ def schema_text() -> str:
     schema = {
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "A simstudy config",
-        **_record(keys.STUDY),
+        **_record(keys.STUDY | _may_be_unset(keys.OVERRIDE)),
         "anyOf": [{"required": ["theta", "estimators"]}, {"required": ["curves"]}],
         "not": {"required": ["loss", "losses"]},
         "$defs": _shapes(),
