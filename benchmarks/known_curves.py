@@ -70,7 +70,7 @@ class Curve:
         return len(found) / runs, covered / runs, error / self.least_error(replicates)
 
 
-def t_test(effect, low=2, high=2000):
+def t_test(effect, low=2, high=2000, log=True):
     known = {}
 
     def power(n):
@@ -81,7 +81,7 @@ def t_test(effect, low=2, high=2000):
             known[n] = 1.0 if shift > 9 else tails.sum()
         return known[n]
 
-    return Curve(power, Between(low, high, whole=True, log=True), 0.8)
+    return Curve(power, Between(low, high, whole=True, log=log), 0.8)
 
 
 def log_scale(low, high, whole=False):
@@ -98,6 +98,10 @@ CURVES = {
     "t-test, medium effect": t_test(0.5),
     "t-test, large effect": t_test(0.8),
     "t-test, near the end": t_test(0.2, 10, 500),
+    "t-test, linear scale": t_test(0.5, 10, 500, log=False),
+    "mean squared error, linear scale": Curve(
+        lambda n: 1 / n, Between(2, 2000), 0.004, squared_normal
+    ),
     "mean squared error": Curve(lambda n: 1 / n, log_scale(2, 1e5, True), 0.004, squared_normal),
     "error with a floor": Curve(lambda n: 0.01 + 1 / n, log_scale(2, 1e5), 0.014, squared_normal),
     "steady length": Curve(lambda n: 4 / n**0.5, log_scale(2, 1e5), 0.1, with_noise(0.002)),

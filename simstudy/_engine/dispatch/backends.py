@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import warnings
 from collections.abc import Generator
 from contextlib import ExitStack
@@ -20,6 +21,8 @@ def choose_pool(study: Study, context: RunContext, jobs: int | None, dask: str |
         return _on_dask(dask, study, context)
     if jobs == 1:
         return one_worker(study, context)
+    if "joblib" not in sys.modules:  # Nobody has chosen a back end, and a rerun needs no worker.
+        return LocalWorkers(jobs, context)
     from joblib import effective_n_jobs, parallel
 
     backend, theirs = parallel.get_active_backend()

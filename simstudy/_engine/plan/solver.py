@@ -48,14 +48,19 @@ class Solver:
         fewest = min(_fewest_for(summary, target), replicates.most // 20)
         self._first = max(2, fewest, min(_FIRST, replicates.most // 60))
         self._to_confirm = min(_TO_CONFIRM, replicates.most // 30)
-        span = self._ends[1] - self._ends[0]
-        self._straight = min(2.0, span) if between.log else span / 2
 
     def _place(self, value: float) -> float:
         return math.log(value) if self._between.log else value
 
     def _value(self, place: float) -> float:
         return math.exp(min(place, 700)) if self._between.log else float(place)
+
+    def _straight(self, place: float) -> float:
+        """Return how far a risk may run straight, if it is about a power of the value."""
+        low, high = self._ends
+        if self._between.log:
+            return 2.0
+        return place if low >= 0 else (high - low) / 5
 
     def _on_lattice(self, place: float, step: float) -> float:
         """Values are kept to a lattice about as fine as `step`, so that rounds meet them again."""
@@ -162,7 +167,7 @@ class Solver:
             if gaps.sum() > trials.room:  # A jump may lie anywhere between the two.
                 se = math.hypot(se, (stop - start) / math.sqrt(12))
             return self._found(root, se, start, stop), self._doubled([before, past])
-        if slope and (tangent := tangent_of(trials, root, slope, self._straight)):
+        if slope and (tangent := tangent_of(trials, root, slope, self._straight(root))):
             low, high = self._ends
             if low <= tangent.root <= high:
                 return self._from_tangent(tangent)

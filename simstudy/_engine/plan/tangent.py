@@ -56,7 +56,8 @@ def tangent_of(trials: Trials, root: float, slope: float, straight: float) -> Ta
 def _fit(trials: Trials, root: float, slope: float, reach: float) -> Tangent | None:
     """Generalised least squares, with the places in units of `reach` from the guess."""
     shifts = (trials.places - root) / reach
-    near = abs(shifts) < _FURTHEST
+    is_astray = abs(trials.gaps) - trials.errors > 2 * _FURTHEST * trials.room
+    near = (abs(shifts) < _FURTHEST) & ~is_astray
     variance = trials.variance(near / (1e-2 + shifts**2))
     if near.sum() < 2 or not variance > 0:
         return None
@@ -75,7 +76,7 @@ def _fit(trials: Trials, root: float, slope: float, reach: float) -> Tangent | N
     at = -level / rise
     (v_level, v_both), (_, v_rise) = covariance
     # The trials follow the estimate, so the slope's error multiplies that of the level.
-    v_level += (v_level - v_both**2 / v_rise) * min(2 * v_rise / rise**2, 0.3)
+    v_level += (v_level - v_both**2 / v_rise) * min(3 * v_rise / rise**2, 0.4)
     se = math.sqrt(max(v_level + 2 * at * v_both + at**2 * v_rise, 0)) / abs(rise)
     low, high = -math.inf, math.inf
     if rise**2 > _STEEP_ENOUGH**2 * v_rise:

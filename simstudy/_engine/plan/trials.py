@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +25,7 @@ class Trials:
         self.target, self.risks = target, list(known.values())
         self.places: Floats = np.array(list(known))
         self.gaps: Floats = np.array([risk.value - risk.excess - target for risk in self.risks])
+        self.errors: Floats = np.array([risk.se for risk in self.risks])
         self.counts: Floats = np.array([max(r.replicates - r.failures, 1.0) for r in self.risks])
         self.is_share = 0 < target < 1 and all(risk.is_share for risk in self.risks)
         self.scores: Floats = np.array([self._score(risk) for risk in self.risks])
@@ -79,11 +81,11 @@ class Trials:
         """Return the variance of one loss near the target, pooled over the trials with weight."""
         if self.is_share:
             return self.target * (1 - self.target)
-        own = np.array([risk.se for risk in self.risks]) ** 2 * self.counts
+        own = self.errors**2 * self.counts
         weights = np.where(np.isnan(own), 0, weights * self.counts)
         return float(np.nan_to_num(own) @ weights / weights.sum()) if weights.any() else math.nan
 
-    @property
+    @cached_property
     def room(self) -> float:
         """How far the risk can move from the target before it must bend."""
         seen = 1.5 * min(abs(self.gaps.min()), abs(self.gaps.max()))
