@@ -19,13 +19,20 @@ import uuid
 from collections.abc import Iterable, Iterator, MappingView
 from contextlib import suppress
 from functools import partial
+from itertools import pairwise
 from types import CodeType, FunctionType, MappingProxyType, MemberDescriptorType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from simstudy._core.study import digest
-from simstudy._usercode.generators import GENERATORS, IN_NUMBA, OF_LIBRARIES, is_own_generator
+from simstudy._usercode.generators import (
+    GENERATORS,
+    IN_NUMBA,
+    OF_LIBRARIES,
+    is_global_generator,
+    is_own_generator,
+)
 from simstudy._usercode.inputs import signature_of
 from simstudy._usercode.locality import is_local_module
 from simstudy._usercode.r.embedding import R_GENERATOR
@@ -86,6 +93,8 @@ class Fingerprint:
     def _of(self, value: Any) -> str:
         if type(value) in _ATOMS:
             return repr(value)
+        if self._is_compiled and _reaches_a_global_generator(value):
+            self.generators += [each for each in IN_NUMBA if each not in self.generators]
         if id(value) not in self._seen:
             # The value is kept so that its id stays its own.
             self._seen[id(value)] = value, "cycle"
@@ -111,8 +120,6 @@ class Fingerprint:
         if isinstance(value, CodeType):
             layout = value.co_argcount, value.co_kwonlyargcount, value.co_varnames
             self.code.add(name_of(value))
-            if self._is_compiled and "random" in value.co_names:
-                self.generators += [each for each in IN_NUMBA if each not in self.generators]
             return [
                 value.co_code,
                 _constants(value),
@@ -193,8 +200,8 @@ class Fingerprint:
         ):
             if hasattr(value, "cache_clear") and is_local_module(home_of(value.__wrapped__)):
                 self.caches.append(value)
-            is_compiled = type(value).__module__.startswith("numba.")
-            return self._compiled(value) if is_compiled else [value.__wrapped__]
+            is_numbas = type(value).__module__.startswith("numba.")
+            return self._compiled(value) if is_numbas else [value.__wrapped__]
         if isinstance(value, ctypes.CDLL):  # Its handle differs in every process.
             return [value._name, signature_of(f"file:{value._name}")]
         if hasattr(type(value), "argtypes") and (name := getattr(value, "__name__", "")):
@@ -220,6 +227,16 @@ class Fingerprint:
         # Signatures that were declared decide the result. Those met at run time do not.
         declared = "" if getattr(value, "_can_compile", True) else str(value.nopython_signatures)
         return [code, repr(getattr(value, "targetoptions", None)), declared]
+
+
+def _reaches_a_global_generator(value: Any) -> bool:
+    """`np.random` does, and `rng.random` does not."""
+    if not isinstance(value, CodeType):
+        return is_global_generator(value)
+    return any(
+        step.opcode in dis.hasname and step.argval == "random" and before.argval != "rng"
+        for before, step in pairwise(dis.get_instructions(value))
+    )
 
 
 def _is_known_by(name: str, module: str, value: Any) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import random
 import sys
 from functools import cached_property
+from inspect import isroutine
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,16 @@ GENERATORS = (
 
 def is_own_generator(value: Any) -> bool:
     return isinstance(value, GENERATORS) and not any(value is each for each in GLOBAL_GENERATORS)
+
+
+def is_compiled(function: Any) -> bool:
+    return type(function).__module__.startswith("numba.") and hasattr(function, "py_func")
+
+
+def is_global_generator(value: Any) -> bool:
+    """Whether it is `np.random` or `random`, or one of their functions."""
+    owner = value.__self__ if isroutine(value) and hasattr(value, "__self__") else value
+    return any(owner is each for each in (np.random, random, *GLOBAL_GENERATORS))
 
 
 class _InNumba:

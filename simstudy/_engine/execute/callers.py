@@ -7,12 +7,15 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+from numpy.random import Generator
+
 from simstudy._core.study import Call, Opaque, Point, digest
 from simstudy._engine.execute.batches import count_numbers
 from simstudy._engine.execute.failures import refusing
 from simstudy._engine.execute.streams import InUse, Seek, Stream
 from simstudy._engine.execute.timeouts import CLOCK
 from simstudy._usercode.arguments import arguments_of, named_paths
+from simstudy._usercode.generators import is_compiled
 from simstudy._usercode.process import as_the_user_set_it
 from simstudy._usercode.shared import Shared
 from simstudy._usercode.watch import WATCH
@@ -41,7 +44,10 @@ class Caller:
         self._stream = Stream(*stream) if draws or "rng" in call.wants else None
         self.rng = self._stream.generator if self._stream else None
         self._fixed = Stream(fixed, "fixed") if "fixed_rng" in call.wants else None
-        offered = {"rng": self.rng, "fixed_rng": self._fixed and self._fixed.generator}
+        self.given_rng: Any = self.rng  # In the form in which `target` takes it.
+        if self.rng and not self.is_batched and is_compiled(self.target):
+            self._hand_over_by_address(self.rng)
+        offered = {"rng": self.given_rng, "fixed_rng": self._fixed and self._fixed.generator}
         self._named = arguments_of(call) | {n: v for n, v in offered.items() if n in call.wants}
         changeable = [n for n, v in call.arguments.items() if isinstance(v, list | dict | Opaque)]
         self.shared: Shared | None = None
@@ -55,6 +61,15 @@ class Caller:
         self.is_limited, self._limit, self._number = False, math.inf, 0
         self._index, self._rows = 0, 1  # Of the next call, if it is limited.
         self.start_afresh()
+
+    def _hand_over_by_address(self, rng: Generator) -> None:
+        from simstudy._usercode.compiled import HeldGenerator, taking_an_address
+
+        # A model's second parameter is its generator, whatever it is called.
+        name = "rng" if "rng" in self.call.wants else [*self.call.function.parameters][1]
+        if caller := taking_an_address(self.target, name):
+            self._held = HeldGenerator(rng)
+            self.target, self.given_rng = caller, self._held.address
 
     def limit(self, seconds: float, *identity: str) -> None:
         """Give each call so long. `identity` tells them from others' at the same replicate."""

@@ -195,7 +195,7 @@ class DataSets:
         return draw
 
     def _drawing(self, span: range, thetas: Any) -> Rows:
-        model, rng, fixed = self.model, self.model.rng, self.fixed.value
+        model, rng, fixed = self.model, self.model.given_rng, self.fixed.value
         seek, function = model.seeker(span), model.function
         assert seek
 
