@@ -3,9 +3,15 @@
 import argparse
 
 from benchmarks import checks, estimators, figures, interfaces, parts, questions, studies, users
+from benchmarks.own.libraries import libraries
+from benchmarks.own.settling import settling
+from benchmarks.own.sharing import sharing, sharing_growth
 from benchmarks.verdicts.measuring import error_rates
 
 SECTIONS = {
+    "settling": settling,
+    "sharing": sharing,
+    "libraries": libraries,
     "shortcuts": studies.shortcuts,
     "full_data": studies.full_data,
     "direct_calls": estimators.direct_calls,
@@ -20,6 +26,7 @@ SECTIONS = {
     "checks": checks.checks,
     "splitting": parts.splitting,
     "growth": interfaces.growth,
+    "sharing_growth": sharing_growth,
     "figures": figures.figures,
     "verdicts": error_rates,
     "solutions": questions.solutions,

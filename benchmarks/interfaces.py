@@ -1,7 +1,6 @@
 """Start-up, the parts that nobody tunes, and how time and memory grow."""
 
 import itertools
-import json
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -11,14 +10,17 @@ from typing import Any
 
 import simstudy
 from benchmarks import normal_mean as study
-from benchmarks.timing import COMMAND, Row, best_of, call, run_fresh, slower, time_and_memory
+from benchmarks.timing import (
+    COMMAND,
+    Row,
+    best_of,
+    call,
+    run_fresh,
+    slower,
+    time_and_memory,
+    written,
+)
 from simstudy.config import open_study
-
-
-def _written(folder: str, config: dict[str, Any]) -> Path:
-    path = Path(tempfile.mkdtemp(dir=folder), "study.yaml")
-    path.write_text(json.dumps(config))
-    return path
 
 
 def start_up() -> Iterator[Row]:
@@ -31,13 +33,13 @@ def start_up() -> Iterator[Row]:
         commands = {
             "`simstudy --help`": partial(call, *COMMAND, "--help"),
             "A misspelt key": partial(
-                call, *COMMAND, "run", _written(folder, good | {"rat": 1}), status=2
+                call, *COMMAND, "run", written(folder, good | {"rat": 1}), status=2
             ),
             "A misspelt function": partial(
                 call,
                 *COMMAND,
                 "run",
-                _written(folder, study.config([10], 10, "observe", "maen")),
+                written(folder, study.config([10], 10, "observe", "maen")),
                 status=2,
             ),
         }
@@ -129,7 +131,7 @@ def growth() -> Iterator[Row]:
             ],
             "20,000 points": [_sized(points, 100) for points in (20_000, 2000)],
         }.items():
-            paths = [_written(folder, config) for config in configs]
+            paths = [written(folder, config) for config in configs]
             (time, memory), (less_time, less_memory) = (
                 time_and_memory(*COMMAND, "run", path, "--out", path.parent) for path in paths
             )

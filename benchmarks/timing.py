@@ -1,5 +1,6 @@
 """Clocks, and the rows of the benchmark's table."""
 
+import json
 import shutil
 import subprocess
 import sys
@@ -72,6 +73,12 @@ def run_fresh(config: Any, **options: Any) -> None:
     with tempfile.TemporaryDirectory() as folder:
         options = {"jobs": 1, "report": False, "progress": False} | options
         assert not simstudy.run(config, out=folder, **options).records.faults
+
+
+def written(folder: str, config: dict[str, Any]) -> Path:
+    path = Path(tempfile.mkdtemp(dir=folder), "study.yaml")
+    path.write_text(json.dumps(config))
+    return path
 
 
 def call(*command: str | Path, status: int = 0) -> None:

@@ -1,0 +1,1 @@
+"""Studies as users write them, and the rows that time them."""
