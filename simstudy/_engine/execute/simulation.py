@@ -196,13 +196,19 @@ class Simulation:
         part = slice(span.start - block.span.start, span.stop - block.span.start)
         tally.losses |= {scorer: losses[part] for scorer, losses in fitted.losses.items()}
         tally.kept = fitted.kept and fitted.kept.part(span.start, span.stop)
-        if self._chain.has_users:
-            last = span.stop - 1
-            estimates = [row(batch, last - block.span.start) for batch in fitted.batches]
-            tally.sketches = sketch_inputs(*block.rows(last))
-            tally.sketches |= sketch_results(fit.of_its_steps(block.results_at(last)), estimates)
         left = tuple(scorer for scorer in fit.scorers if scorer not in fitted.losses)
         return RowJob(tally, fitted.batches, left) if left else None
+
+    def sketch_blocks(self, tallies: list[Tally]) -> None:
+        """Sketch the last replicate of the latest run, where a block gave its estimates."""
+        (span, block, done), last = self._latest, tallies[0].span.stop - 1
+        if not (block and self._chain.has_users and last in span):
+            return
+        inputs, steps = sketch_inputs(*block.rows(last)), block.results_at(last)
+        for tally in tallies:
+            if tally.fit in done and (batches := done[tally.fit].batches) is not None:
+                estimates = [row(batch, last - span.start) for batch in batches]
+                tally.sketches = inputs | sketch_results(tally.fit.of_its_steps(steps), estimates)
 
     def _fitted(self, fit: Fit, block: DataBlock) -> _Fitted:
         shortcut, size = self._shortcut, len(block.span)

@@ -29,7 +29,7 @@ def signs_of(folder: Path, texts: Iterable[str], written: Container[str]) -> str
         with suppress(OSError):
             packages += [name for name in os.listdir(entry) if name.endswith("-info")]
     files = [
-        (os.path.relpath(entry.path, folder), stamp_of(f"file:{entry.path}"))
+        (entry.path.removeprefix(str(folder)), stamp_of(f"file:{entry.path}"))
         for entry in islice(_entries(folder), _MOST_ENTRIES)
         if entry.is_file() and not entry.name.endswith(_RESTLESS) and entry.path not in written
     ]
