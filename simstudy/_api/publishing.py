@@ -9,6 +9,7 @@ from pathlib import Path
 from simstudy._api import manifest
 from simstudy._api.folders import note_written, of_features, refuse_others_files, replaceable
 from simstudy._api.partial import keep_partial, records_in
+from simstudy._core.collector import rarely_collecting
 from simstudy._core.errors import StudyError
 from simstudy._core.records import RunRecords
 from simstudy._engine.store.database import FILE_NAME
@@ -34,6 +35,7 @@ def report(folder: Path, number: int | None) -> RunRecords:
     return records
 
 
+@rarely_collecting()
 def publish(records: RunRecords, folder: Path, *, report: bool = True) -> list[Path]:
     """Write the files, and delete those that another run had and this one lacks."""
     earlier = replaceable(folder) + replaceable(folder, of_features(records, folder))

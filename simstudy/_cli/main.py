@@ -22,7 +22,11 @@ def start() -> int:
     needs_seed = os.name == "posix" and not _RUN_USERS_CODE.isdisjoint(sys.argv[1:2])
     if needs_seed and not HASH_SEED.items() <= os.environ.items():
         os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | HASH_SEED)
-    return main()
+    from simstudy._core.collector import collect_for_the_last_time
+
+    status = main()
+    collect_for_the_last_time()
+    return status
 
 
 def main(argv: list[str] | None = None) -> int:

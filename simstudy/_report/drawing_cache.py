@@ -17,6 +17,7 @@ from simstudy._core.study import digest
 from simstudy._report import layout
 from simstudy._report.drawings import Drawing, main_drawings, other_drawings
 from simstudy._report.files import write_atomically
+from simstudy._report.parsed_formulas import parsing_formulas_once
 
 _FILE_NAME = ".figures.zip"
 _INDEX = "index.json"
@@ -30,7 +31,8 @@ def cached_drawings(results: RunRecords, folder: Path) -> list[Drawing]:
         digest(basis, "other"): other_drawings,
     }
     stored = _read(path)
-    groups = {key: stored[key] if key in stored else make(results) for key, make in makers.items()}
+    with parsing_formulas_once():
+        groups = {k: stored[k] if k in stored else make(results) for k, make in makers.items()}
     if groups.keys() != stored.keys():
         write_atomically(path, _archive(groups))
     return [drawing for group in groups.values() for drawing in group]

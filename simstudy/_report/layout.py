@@ -23,7 +23,7 @@ from matplotlib.rcsetup import cycler
 from simstudy._core.records import OWN_STYLE, RiskSeries, RunRecords, Values
 from simstudy._core.study import show
 from simstudy._report.factors import Key, short_values
-from simstudy._report.typeset import formula_tex, is_valid_math, typeset
+from simstudy._report.typeset import drawn_tex, typeset
 from simstudy._report.wording import has_several_losses
 
 Style = dict[str, Any]
@@ -189,8 +189,7 @@ def label(text: str) -> str:
 
 
 def formula(text: str) -> str:
-    tex = formula_tex(text)
-    return f"${tex}$" if tex and is_valid_math(tex) else label(text)
+    return f"${tex}$" if (tex := drawn_tex(text)) else label(text)
 
 
 def value_label(value: Any) -> str:

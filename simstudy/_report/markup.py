@@ -23,7 +23,7 @@ from simstudy._report.page_tables import PageTable
 from simstudy._report.prose_formulas import with_formulas
 from simstudy._report.rounding import Number
 from simstudy._report.tables import MathText, Numeric, Table, TableCell
-from simstudy._report.typeset import formula_tex, is_valid_math, typeset
+from simstudy._report.typeset import drawn_tex, formula_tex, typeset
 from simstudy._report.wording import printable
 
 # Unlike `<sup>`, these are still a power when they are copied, from the page or from its print.
@@ -66,8 +66,7 @@ def verbatim(text: str) -> str:
 
 
 def formula(text: str) -> Markup:
-    tex = formula_tex(text)
-    return _drawn(tex, text) if tex and is_valid_math(tex) else label(text)
+    return _drawn(tex, text) if (tex := drawn_tex(text)) else label(text)
 
 
 def prose(text: str) -> Markup:
@@ -151,10 +150,8 @@ def _content(content: TableCell) -> Markup:
 
 def _name(text: str) -> Markup:
     """A heading such as `n` or `noise` stays text that can be searched and copied."""
-    tex = formula_tex(text) or r"\mathrm"
-    if tex.isalpha():
-        return Markup("<i>{}</i>").format(text)
-    return label(text) if tex.startswith(r"\mathrm") else formula(text)
+    is_a_letter = (formula_tex(text) or "").isalpha()
+    return Markup("<i>{}</i>").format(text) if is_a_letter else formula(text)
 
 
 @lru_cache(maxsize=256)

@@ -10,10 +10,7 @@ from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
 
-from rich.console import Console
-from rich.table import Column
-from rich.table import Table as RichTable
-from rich.text import Text
+from rich.cells import cell_len
 
 from simstudy._core.records import RunRecords
 from simstudy._report import command_lines, tables, wording
@@ -27,7 +24,6 @@ from simstudy._report.wording import counted, printable
 _MOST_POINTS = 48
 _MOST_SERIES = 40
 _MOST_MESSAGES = 20
-_BLANK = "\N{BRAILLE PATTERN BLANK}"  # rich strips the spaces from the end of a cell.
 _IN_ASCII = {"±": "+/-", "×": "x", "÷": "/", "†": "#"}
 
 
@@ -82,7 +78,8 @@ def _wrapped(paragraphs: Sequence[str], width: int) -> list[str]:
 
 def _table(table: Table, width: int, *, fold: bool = False) -> list[str]:
     """With `fold`, as many leading keys become headings as it takes to keep each row whole."""
-    columns = [_column(cells) for cells in zip(table.header, *table.rows, strict=True)]
+    cells = zip(table.header, *table.rows, strict=True)
+    columns = [_column(own, table.is_numeric(index)) for index, own in enumerate(cells)]
     widths = [len(rule) for _, rule, *_ in columns]
     needed = [sum(w + 2 for w in widths[k:]) - 2 * (k == 0) for k in range(table.keys + 1)]
     if fold and needed[0] > width and tables.LIMIT in table.header:  # The sentences say it too.
@@ -92,8 +89,8 @@ def _table(table: Table, width: int, *, fold: bool = False) -> list[str]:
     headings = [", ".join(map("{}={}".format, table.header[:folded], row)) for row in table.rows]
     lines = _wrapped([table.caption], width)
     for block in [range(folded, len(widths))] if folded else table.blocks(widths, width):
-        aligned = _aligned([(columns[index], table.is_numeric(index)) for index in block])
-        header, rule, *rows = ("  " * bool(folded) + line for line in aligned)
+        aligned = map("  ".join, zip(*(columns[index] for index in block), strict=True))
+        header, rule, *rows = ("  " * bool(folded) + line.rstrip() for line in aligned)
         lines += [header, rule]
         for heading, group in groupby(zip(headings, rows, strict=True), key=itemgetter(0)):
             lines += _wrapped([heading], width) + [row for _, row in group]
@@ -101,24 +98,18 @@ def _table(table: Table, width: int, *, fold: bool = False) -> list[str]:
     return lines[:-1] + _wrapped(table.notes, width)
 
 
-def _column(cells: Sequence[TableCell]) -> list[Text]:
-    """Return the header, a rule and the cells. As `Text`, they are never read as markup."""
-    texts = [Text(_encodable(printable(str(cell)))) for cell in cells]
-    marks = [getattr(cell, "mark", "") for cell in cells]
-    longest = max(map(len, marks))
-    for text, mark in zip(texts, marks, strict=True):
-        text.append(_BLANK * (longest - len(mark)))  # A mark hangs beside the digits.
-    return [texts[0], Text("-" * max(text.cell_len for text in texts)), *texts[1:]]
-
-
-def _aligned(columns: list[tuple[list[Text], bool]]) -> list[str]:
-    """rich cuts cells that do not fit, so it gets all the room that it asks for."""
-    sides = (Column(justify="right" if is_numeric else "left") for _, is_numeric in columns)
-    grid = RichTable.grid(*sides, padding=(0, 2, 0, 0), collapse_padding=False)
-    for row in zip(*(cells for cells, _ in columns), strict=True):
-        grid.add_row(*row)
-    lines = Console(width=10**6).render_lines(grid, pad=False)
-    return ["".join(part.text for part in line).replace(_BLANK, " ").rstrip() for line in lines]
+def _column(cells: Sequence[TableCell], is_numeric: bool) -> list[str]:
+    """Return the header, a rule and the cells, all of one width. A mark hangs beside the digits."""
+    marks = [len(getattr(cell, "mark", "")) for cell in cells]
+    longest = max(marks)
+    texts = [
+        _encodable(printable(str(cell))) + " " * (longest - mark)
+        for cell, mark in zip(cells, marks, strict=True)
+    ]
+    width = max(map(cell_len, texts))
+    texts.insert(1, "-" * width)
+    spaced = ((" " * (width - cell_len(text)), text) for text in texts)
+    return [space + text if is_numeric else text + space for space, text in spaced]
 
 
 def _at_most(messages: Sequence[str], things: str) -> list[str]:

@@ -51,6 +51,13 @@ def formula_tex(formula: str) -> str | None:
         return None
 
 
+def drawn_tex(formula: str) -> str:
+    """Return the TeX to draw for a formula, or "" if it is text, as is a word such as `noise`."""
+    tex = formula_tex(formula) or ""
+    is_a_word = formula.isidentifier() and tex.startswith(r"\mathrm")
+    return tex if tex and not is_a_word and is_valid_math(tex) else ""
+
+
 def _name(name: str) -> str:
     if not name.isascii():
         raise _NoNotation

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from os import PathLike
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from simstudy._core import library
+from simstudy._core.collector import rarely_collecting
 from simstudy._core.errors import Place, StudyError, nearest
 from simstudy._core.study import Study
 from simstudy._usercode.importing import deactivate
@@ -54,13 +54,8 @@ def open_study(
 
 
 def _built(root: Node, name: str, folder: Path, only: Sequence[str]) -> Study:
-    # A large grid makes millions of lasting objects, which the collector would scan over and over.
-    collecting = gc.isenabled()
-    gc.disable()
     try:
-        return build(root, name, folder, only)
+        with rarely_collecting():
+            return build(root, name, folder, only)
     except RecursionError:
         raise root.error("the variables refer to each other too many levels deep.") from None
-    finally:
-        if collecting:
-            gc.enable()

@@ -99,3 +99,16 @@ def test_a_rerun_changes_neither_the_text_nor_the_figure_of_the_gallery(project,
     assert 'href="../index.html#study"' in page
     assert "This run changes the config: rate=n^-2." in page
     assert "index.html" not in render(simstudy.load("study").records, [], folder=project.out)
+
+
+def test_a_command_closes_the_files_that_the_users_code_left_open(project, tmp_path_factory):
+    leaky = "\nLOG = open({!r}, 'w')\nLOG.write('kept')\ndef keeps_the_module_in_a_cycle(): pass\n"
+    logs = tmp_path_factory.mktemp("logs")
+    project.define(leaky.format(str(logs / "own")))
+    (logs / "package.py").write_text(leaky.format(str(logs / "imported")))
+    code = f"import sys; sys.path.append({str(logs)!r}); import package; del package; "
+    code += "import simstudy.__main__"
+    paths = {"PYTHONPATH": str(Path(simstudy.__file__).parents[1])}
+    command = [sys.executable, "-c", code, *project.arguments("--jobs=1")]
+    subprocess.run(command, env=os.environ | paths, check=True, capture_output=True)
+    assert [(logs / name).read_text() for name in ("own", "imported")] == ["kept", "kept"]

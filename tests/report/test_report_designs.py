@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from matplotlib.contour import ContourSet
+from matplotlib.mathtext import MathTextParser
 from matplotlib.text import Text
 
 import simstudy
@@ -370,6 +371,28 @@ def test_a_figure_is_drawn_again_only_if_something_that_it_shows_has_changed(tmp
         [cache] = tmp_path.iterdir()
         cache.write_bytes(cache.read_bytes()[:-30])
         assert (version(), version()) == (5, 5)
+
+
+@pytest.mark.slow
+def test_a_report_parses_a_formula_once_for_all_its_figures_and_draws_the_same(
+    tmp_path, monkeypatch
+):
+    results, parsed, usual = (
+        factorial({"sigma": [1, 2]}, "a", ["bias", "mse"]),
+        [],
+        MathTextParser.parse,
+    )
+
+    def parse(parser, text, *arguments, **options):
+        parsed.append(text)
+        return usual(parser, text, *arguments, **options)
+
+    plain = drawings(results)
+    monkeypatch.setattr(MathTextParser, "parse", parse)
+    assert cached_drawings(results, tmp_path) == plain
+    assert len(plain) == 3
+    assert 1 <= parsed.count(r"$\sigma$") <= 4  # For each resolution and size, at most.
+    assert MathTextParser.parse is parse
 
 
 @pytest.mark.parametrize("keys", [{"x": "n", "rows": "s"}, {"loops": "n", "rows": "s"}])

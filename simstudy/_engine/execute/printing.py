@@ -30,7 +30,7 @@ class _Printed:
             return
         if not self._is_hooked:
             self._is_hooked = True
-            sys.addaudithook(self._on_event)
+            sys.addaudithook(lambda *event: self._on_event(*event))  # A method costs thrice this.
         with tempfile.TemporaryFile("a+b", buffering=0) as file, self._redirection:
             self.catch_in(file)
             yield

@@ -1,0 +1,26 @@
+"""Sparing Python's garbage collector from scanning objects that are there to stay."""
+
+import gc
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def rarely_collecting() -> Iterator[None]:
+    """For work that makes many lasting objects, such as a large grid or importing matplotlib."""
+    usual = gc.get_threshold()
+    gc.set_threshold(200_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
+def collect_for_the_last_time() -> None:
+    """Python would scan everything several times on its way out. Open files are still closed."""
+    gc.collect()  # The user's own modules, which are unloaded.
+    # Python empties the modules that outlive `sys.modules`, which needs no collector.
+    modules: list[object] = [*sys.modules.values()]
+    modules.append(modules)
+    gc.freeze()
