@@ -8,6 +8,9 @@ from scipy import optimize, stats
 import simstudy
 from simstudy import StudyError
 from simstudy._cli.main import main
+from simstudy._engine import forecast
+from simstudy._engine.plan.routes import Options
+from simstudy.config import open_study
 from tests.support import Calls, run_dict
 
 FOR_N = {"for": "n", "between": [2, 1e4], "scale": "log", "target": 0.01}
@@ -318,3 +321,23 @@ def test_formulas_serve_as_curves_and_bounds():
 def test_a_bad_formula_is_refused(formula, message):
     with pytest.raises(StudyError, match=f"curves.line.*{message}"):
         run_dict(curves={"line": formula})
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(3))
+def test_the_plan_of_a_solution_to_a_precision_is_near_what_theory_needs(seed, monkeypatch):
+    monkeypatch.setattr(forecast, "TRIAL_SECONDS", 60)  # A busy machine then gets as many rows.
+    config = {
+        "seed": seed,
+        "grid": {"sigma": [1, 2, 4]},
+        "replicates": {"precision": 0.01},
+        "solve": FOR_N,
+        "theta": lambda: 0.0,
+        "model": noisy,
+        "estimators": {"mean": lambda data: data},
+        "loss": "squared_error",
+    }
+    with open_study(config) as study:
+        losses = forecast.forecast(study, Options()).losses
+    # A solution has the relative error of its risk, which is sqrt(2 / replicates).
+    assert 0.5 < losses / (3 * 2 / 0.01**2) < 2.5
