@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     )
     from simstudy._core.errors import StudyError
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Between",
     "NotApplicable",
