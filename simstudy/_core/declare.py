@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
-from math import inf
+from math import ceil, floor, inf
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ class Between:
     low, high
         The ends of the interval. Both are tried.
     whole
-        Whether to try whole numbers only.
+        Whether to try whole numbers only. The ends are then rounded inwards.
     log
         Whether to take even steps in the logarithm. The ends must then be positive.
 
@@ -84,6 +84,18 @@ class Between:
     high: float
     whole: bool = False
     log: bool = False
+
+    def __post_init__(self) -> None:
+        ends = f"[{self.low:g}, {self.high:g}]"
+        if not (abs(self.low) < inf and abs(self.high) < inf):
+            raise ValueError(f"the interval {ends} needs finite ends")
+        if self.whole:
+            object.__setattr__(self, "low", ceil(self.low))
+            object.__setattr__(self, "high", floor(self.high))
+        if self.low > self.high:
+            raise ValueError(f"the interval {ends} is empty")
+        if self.log and self.low <= 0:
+            raise ValueError(f"a log scale needs positive ends, not {ends}")
 
 
 @dataclass(frozen=True)

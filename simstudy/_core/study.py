@@ -14,9 +14,12 @@ from typing import TYPE_CHECKING, Any
 
 from simstudy._core.declare import Between, traits_of
 from simstudy._core.errors import Place
+from simstudy._core.formula_syntax import NAME
 
 if TYPE_CHECKING:
     from simstudy._usercode.function import Function
+
+CONSTANT_TOLERANCE = 0.05  # Unless the config gives one.
 
 
 class Point(Mapping[str, Any]):
@@ -83,7 +86,7 @@ def show_values(values: Mapping[str, Any]) -> str:
 
 def argument_of_log(term: str) -> str:
     """Return n for `log(n)`, and "" for any other formula."""
-    found = re.fullmatch(r"log\(\s*([^\W\d]\w*)\s*\)", term)
+    found = re.fullmatch(rf"log\(\s*({NAME})\s*\)", term)
     return found[1] if found else ""
 
 
@@ -168,6 +171,11 @@ class Call:
     @property
     def is_oracle(self) -> bool:
         return any("theta" in call.wants for call in self.chain)
+
+    @property
+    def is_batched(self) -> bool:
+        """Whether it or one of its steps computes whole blocks of replicates."""
+        return any(call.function.is_batched for call in self.chain)
 
     @property
     def curve_length(self) -> int:
@@ -263,6 +271,10 @@ class Replicates:
     se: float | None = None
     ceiling: int = 0  # How far `settle` may raise a fixed count later.
 
+    def goal(self, value: float) -> float:
+        """Return the standard error to reach for this value, or 0 if the count is fixed."""
+        return self.se or (self.precision or 0) * abs(value)
+
 
 @dataclass(frozen=True, eq=False)
 class Law:
@@ -304,7 +316,7 @@ class Theory:
     rivals: Mapping[str, float] = field(default_factory=dict)
     tolerance: tuple[float, ...] | None = None
     constant: float | None = None
-    constant_tolerance: float = 0.05
+    constant_tolerance: float = CONSTANT_TOLERANCE
     expect: str = "matches"
     bound: str = ""  # `at_most` or `at_least`, if the claim has one side.
     terms: Mapping[str, float] = field(default_factory=dict)  # Of a sum with free constants.

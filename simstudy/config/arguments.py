@@ -44,7 +44,7 @@ def converted(block: Block, name: str, value: Any, scope: Scope) -> Any:
                 raise node.error(f"{subject} cannot be {value!r}.{suggest(value, choices)}")
         elif not kinds and not isinstance(node.value, dict):
             _refuse_misspelt_variable(block, node, value, scope)
-    elif wants_text and isinstance(node.value, str) and node.value in scope:
+    elif wants_text and node.word in scope:
         raise node.error(
             f"{subject} wants text, but {node.value!r} names a variable, whose value is "
             f"{show(value)}. For the word itself write {{text: {node.value}}}."

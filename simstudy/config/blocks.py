@@ -100,7 +100,7 @@ class Block:
 
     def _read_steps(self, role: Role, names: Names) -> None:
         """A step fills the parameter of its name, or one that the block sets to that name."""
-        self.steps = {k: node.value for k, node in self.given.items() if node.value in names.steps}
+        self.steps = {k: node.value for k, node in self.given.items() if node.word in names.steps}
         named = (set(self.parameters) & set(names.steps)) - self.given.keys() - self.searched.keys()
         fixed = self.function.defaults if self.function.is_from_a_library else self.function.bound
         self.steps |= {name: name for name in sorted(named - fixed.keys())}
@@ -277,6 +277,6 @@ def called(call: Call, scope: Scope, convert: Callable[[Any], Any]) -> Any:
         with same_draws_everywhere(show_values(dict(fixed))):
             return convert(ready(call)())
     except Exception as error:
-        at = show_values(scope.point)
-        cause = f"{call.function.name} failed at {at}:\n{users_traceback(error)}"
+        at = f" at {show_values(scope.point)}" * bool(scope.point)
+        cause = f"{call.function.name} failed{at}:\n{users_traceback(error)}"
         raise StudyError(call.place, cause) from None

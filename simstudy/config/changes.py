@@ -60,7 +60,7 @@ def _set_name(root: Node, name: str, new: Node) -> bool:
 def _chosen_levels(axis: Node, new: Node) -> Node:
     """Labels pick some of an axis's levels. Any other value replaces them."""
     labelled, items = axis.value["levels"].mapping(), new.items()
-    if not any(isinstance(item.value, str) and item.value in labelled for item in items):
+    if not any(item.word in labelled for item in items):
         return new
     for item in items:
         if item.text() not in labelled:

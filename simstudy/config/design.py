@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from simstudy._core.formula_syntax import KEYWORDS, NAME
 from simstudy._core.study import Point, show_values
 from simstudy.config import keys
-from simstudy.config.formula import KEYWORDS
 from simstudy.config.grid import Extensions, expand
 from simstudy.config.scope import Names, Scope, formula_of
 from simstudy.config.tree import Node, from_python
@@ -146,7 +146,7 @@ def _solved(root: Node, variables: set[str], has_estimands: bool) -> str:
 
 
 def _is_word(name: str) -> bool:
-    return bool(re.fullmatch(r"[^\W\d]\w*", name)) and name not in KEYWORDS
+    return bool(re.fullmatch(NAME, name)) and name not in KEYWORDS
 
 
 def _check_variable_names(

@@ -12,7 +12,6 @@ from itertools import pairwise
 from typing import Any
 
 from simstudy._core.errors import suggest
-from simstudy._core.formula_syntax import KEYWORDS as KEYWORDS
 from simstudy._core.formula_syntax import (
     NAME,
     NUMBER,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from simstudy._core.declare import Between
@@ -22,13 +23,12 @@ Extensions = Mapping[str, Callable[[list[Any]], list[Any]]]  # From an axis's va
 
 def axis_values(node: Node, scope: Scope) -> list[Any]:
     """Return the values of a list, a range, a single value or a variable that holds a list."""
-    is_range = isinstance(node.value, dict) and node.value.keys() not in ({"text"}, {"file"})
-    if is_range and not node.has("between"):
+    if node.is_table and not node.has("between"):
         return _range(node, scope)
     values = [scope.value(item) for item in node.items()]
     if any(isinstance(value, str) for value in values):
         for item, value in zip(node.items(), values, strict=True):
-            if isinstance(item.value, str) and item.value in scope and not isinstance(value, str):
+            if item.word in scope and not isinstance(value, str):
                 raise item.error(
                     f"{item.value!r} stands among words, but names a variable too. Write "
                     f"{{text: {item.value}}} for the word, or ({item.value}) for its value."
@@ -62,11 +62,10 @@ def interval(node: Node, scope: Scope, *, whole: bool) -> Between:
         raise fields["between"].error("expected two ends, as in [0, 1].")
     low, high = (scope.number(end) for end in ends)
     whole = scope.holds(fields["whole"]) if "whole" in fields else whole
-    if whole:
-        low, high = math.ceil(low), math.floor(high)
-    if low > high:
-        raise scope.error(fields["between"], f"the interval [{low:g}, {high:g}] is empty")
-    return Between(low, high, whole, _is_log(fields, scope, ends, default="linear"))
+    try:
+        return Between(low, high, whole, _is_log(fields, scope, ends, default="linear"))
+    except ValueError as error:
+        raise scope.error(fields["between"], str(error)) from None
 
 
 def _is_log(fields: dict[str, Node], scope: Scope, ends: list[Node], default: str) -> bool:
@@ -96,6 +95,7 @@ def _range(node: Node, scope: Scope) -> list[Any]:
         inner = [10 ** (low + share * (high - low)) for share in shares[1:-1]]
     else:
         inner = [first * (1 - share) + last * share for share in shares[1:-1]]
+        inner = [0.0 if abs(value) < 1e-14 * abs(last - first) else value for value in inner]
     # A value keys its random stream, so it must not carry the rounding error of one range.
     values = [first, *(tidy(value) for value in inner), last]
     if "whole" in fields:
@@ -157,10 +157,9 @@ def _combinations(
     """Return each combination as tables show it, and as functions get it."""
     points: list[tuple[dict[str, Any], dict[str, Any]]] = [({}, {})]
     grid = tuple(name for name, _ in axes)
+    in_this_case = replace(scope.names, definitions=dict(scope.definitions))
     for position, (name, node) in enumerate(axes):
-        needs = scope.names.behind(
-            node, (*grid, *(scope.names.known - scope.names.definitions.keys()))
-        )
+        needs = in_this_case.behind(node, grid)
         if later := needs.intersection(grid[position:]):
             raise node.error(f"an axis can use only the axes above it, not {min(later)!r}.")
         axis, longer = None, []

@@ -84,7 +84,7 @@ def _placed(given: dict[str, Node], places: Iterable[str], levels: Levels) -> di
     found: dict[str, list[str]] = {place: [] for place in places if place in given}
     taken: dict[str, str] = {}
     for place, names in found.items():
-        for item in [] if given[place].value == [] else given[place].items():
+        for item in [] if given[place].is_empty_list else given[place].items():
             if (name := _variable(item.text(), item, levels)) in taken:
                 raise item.error(f"{name!r} is in `{taken[name]}` already.")
             taken[name] = place

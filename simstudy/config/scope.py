@@ -53,7 +53,7 @@ def formulas_in(node: Node) -> Iterator[tuple[Node, Formula]]:
     elif isinstance(node.value, list):
         for child in node.value:
             yield from formulas_in(child)
-    elif isinstance(node.value, dict) and node.value.keys() not in ({"text"}, {"file"}):
+    elif node.is_table:
         for child in node.value.values():
             yield from formulas_in(child)
 
@@ -180,11 +180,11 @@ class Scope(Mapping[str, Any]):
                 "for theta or `best_over` for an estimator. To find where the risk reaches a "
                 "target, write `solve: {for: NAME, between: [...], target: ...}`."
             )
-        if isinstance(raw, dict) and raw.keys() != {"file"}:
+        if node.is_table:
             return {key: self.value(child) for key, child in raw.items()}
         if node not in self.names.objects:
             is_file = isinstance(raw, dict)
-            self.names.objects[node] = _file(raw["file"], self.names) if is_file else _opaque(node)
+            self.names.objects[node] = _file(raw["file"], self.names) if is_file else opaque(node)
         return self.names.objects[node]
 
     def _evaluate(self, node: Node) -> Any:
@@ -264,7 +264,7 @@ def _file(node: Node, names: Names) -> DataFile:
         raise node.error(f"cannot read {path}: {error.strerror}.") from None
 
 
-def _opaque(node: Node) -> Opaque:
+def opaque(node: Node) -> Opaque:
     from simstudy._usercode.fingerprint import Fingerprint
     from simstudy._usercode.pickling import pickled
 

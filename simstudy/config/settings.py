@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from simstudy._core.errors import suggest
-from simstudy._core.study import Replicates, Summary, Theory
+from simstudy._core.study import CONSTANT_TOLERANCE, Replicates, Summary, Theory
 from simstudy.config import keys
 from simstudy.config.claims import Claim
 from simstudy.config.formula import FormulaError, check_rate
@@ -18,15 +18,18 @@ from simstudy.config.tree import Node
 DEFAULT_REPLICATES = 1000
 MAX_REPLICATES = 10**10
 
-_UNSET: tuple[object, ...] = ("null", "~", [])
 FORMULAS = (
     *("replicates", "rate", "along", "fit", "tolerance", "rivals", "constant", "simulate"),
     *("timeout", "failures"),
 )
 
 
+def _is_set(node: Node) -> bool:
+    return node.word not in ("null", "~") and not node.is_empty_list
+
+
 def time_limit(node: Node | None, scope: Scope) -> float:
-    return scope.positive(node) if node and node.value not in _UNSET else math.inf
+    return scope.positive(node) if node and _is_set(node) else math.inf
 
 
 class Settings:
@@ -41,7 +44,7 @@ class Settings:
         has_law: bool = False,
     ) -> None:
         # `rate: null` in an override takes the study's rate away.
-        self.nodes = {key: node for key, node in nodes.items() if node.value not in _UNSET}
+        self.nodes = {key: node for key, node in nodes.items() if _is_set(node)}
         self._expect, self._has_law, self._solves = expect, has_law, bool(names.solved)
         for key in FORMULAS:
             if key in self.nodes:
@@ -80,7 +83,7 @@ class Settings:
     @property
     def idle_expectation(self) -> Node | None:
         """An `expect` that has no claim to speak of here."""
-        is_idle = self._expect and self._expect.value not in ("any", "matches", "holds")
+        is_idle = self._expect and self._expect.word not in ("any", "matches", "holds")
         return self._expect if is_idle and not self.has_claim else None
 
     @property
@@ -140,12 +143,12 @@ class Settings:
 
     def _constant(self, scope: Scope) -> tuple[float | None, float]:
         if (node := self.nodes.get("constant")) is None:
-            return None, 0.05
+            return None, CONSTANT_TOLERANCE
         fields = node.mapping(keys.CONSTANT) if isinstance(node.value, dict) else {"value": node}
         if "value" not in fields:
             raise node.error("the constant needs a `value`.")
-        tolerance = scope.positive(fields["tolerance"]) if "tolerance" in fields else 0.05
-        return scope.positive(fields["value"]), tolerance
+        own = fields.get("tolerance")
+        return scope.positive(fields["value"]), scope.positive(own) if own else CONSTANT_TOLERANCE
 
     def replicates(self, scope: Scope) -> Replicates:
         node = self.nodes.get("replicates")

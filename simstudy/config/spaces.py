@@ -12,12 +12,11 @@ from simstudy._core.study import Call, DataFile, Opaque, Space, Step
 from simstudy.config.blocks import CANDIDATES, Block, called, names_a_function
 from simstudy.config.finding import Finder
 from simstudy.config.grid import axis_values, interval
-from simstudy.config.scope import Names, Scope
+from simstudy.config.scope import Names, Scope, opaque
+from simstudy.config.tree import Node
 
 MAX_CHOICES = 10_000
 MAX_INTERVALS = 3
-
-_CANDIDATE = int | float | str | list | tuple | dict | DataFile | Opaque | None
 
 
 class Spaces:
@@ -54,10 +53,10 @@ class Spaces:
     def _axis(self, key: str, scope: Scope) -> tuple[Any, ...] | Between:
         node = self.block.searched[key]
         if key in self._listers:
-            return called(self._listers[key].bind(scope), scope, _as_axis)
+            return called(self._listers[key].bind(scope), scope, self._as_axis)
         if node.has("between"):
             return interval(node, scope, whole=self.block.kinds.get(key) == {"int"})
-        return _as_axis(axis_values(node, scope))
+        return self._as_axis(axis_values(node, scope))
 
     def _own_axes(self, scope: Scope) -> dict[str, Any]:
         """Return what the theta's own `@worst_over` says of the parameters that are left open."""
@@ -67,9 +66,20 @@ class Spaces:
         known = whole.function.defaults | dict(whole.arguments)
         call = Call(own, {n: known[n] for n in own.parameters if n in known}, whole.place)
         self.block.refuse_missing(scope.names, self.block.parameters.keys() - own.parameters)
-        axes = called(call, scope, lambda found: {n: _as_axis(a) for n, a in found.items()})
+        axes = called(call, scope, lambda found: {n: self._as_axis(a) for n, a in found.items()})
         self.block.refuse_missing(scope.names, axes)
         return {name: axis for name, axis in axes.items() if name in self.block.open}
+
+    def _as_axis(self, values: Any) -> tuple[Any, ...] | Between:
+        if isinstance(values, Between):
+            return values
+        distinct = {}
+        for value in map(_as_python, values):
+            value = value if _is_plain(value) else opaque(Node(value, self.block.node.place))
+            distinct[repr(value)] = value
+            if len(distinct) > MAX_CHOICES:
+                break
+        return tuple(distinct.values())
 
 
 def _once_for_all(
@@ -85,15 +95,15 @@ def _once_for_all(
     return shared
 
 
-def _as_axis(values: Any) -> tuple[Any, ...] | Between:
-    if isinstance(values, Between):
-        return values
-    distinct = {}
-    for value in values:
-        value = value.item() if hasattr(value, "item") else value
-        if not isinstance(value, _CANDIDATE):
-            raise TypeError(f"a candidate must be a number, a word or a list, not {value!r}")
-        distinct[repr(value)] = value
-        if len(distinct) > MAX_CHOICES:
-            break
-    return tuple(distinct.values())
+def _is_plain(value: Any) -> bool:
+    """Whether its `repr`, which goes into the keys of results, tells all about it."""
+    if isinstance(value, dict):
+        return _is_plain(list(value.items()))
+    if isinstance(value, list | tuple):
+        return all(map(_is_plain, value))
+    return isinstance(_as_python(value), int | float | str | DataFile | Opaque | None)
+
+
+def _as_python(value: Any) -> Any:
+    """Return Python's own form of one of NumPy's scalars."""
+    return value.item() if getattr(value, "ndim", None) == 0 else value

@@ -16,6 +16,7 @@ from typing import Any
 import yaml
 
 from simstudy._core.errors import Place, StudyError, suggest
+from simstudy._core.study import show
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 50
@@ -78,6 +79,20 @@ class Node:
 
     def has(self, key: str) -> bool:
         return isinstance(self.value, dict) and key in self.value
+
+    @property
+    def word(self) -> str:
+        """Its text, or "" for any other value, such as an array, which `==` cannot compare."""
+        return self.value if isinstance(self.value, str) else ""
+
+    @property
+    def is_empty_list(self) -> bool:
+        return isinstance(self.value, list) and not self.value
+
+    @property
+    def is_table(self) -> bool:
+        """Whether it has `key: value` pairs, and is not one `{text: ...}` or `{file: ...}`."""
+        return isinstance(self.value, dict) and self.value.keys() not in ({"text"}, {"file"})
 
     def kind(self) -> str:
         kinds = {dict: "`key: value` pairs", list: "a list", type(None): "nothing"}
@@ -244,8 +259,8 @@ def _from_value(value: Any, place: Place, depth: int) -> Node:
         value = [
             _from_value(child, place.child(index), depth + 1) for index, child in enumerate(value)
         ]
-    elif isinstance(value, bool):
-        value = str(value).lower()
+    elif isinstance(value, bool | None):
+        value = show(value)
     elif isinstance(value, numbers.Integral):
         value = str(int(value))
     elif isinstance(value, numbers.Real):

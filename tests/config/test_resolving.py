@@ -2,10 +2,12 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from simstudy import StudyError
+from simstudy import Between, StudyError
 from simstudy.config import open_study
+from tests.support import run_dict
 
 BASE = {
     "theta": lambda: 0.0,
@@ -36,6 +38,8 @@ def points(changes=(), **config):
         ({"from": 0, "to": 1, "points": 3, "scale": "linear"}, [0.0, 0.5, 1.0]),
         ({"from": 0, "to": 20, "points": 3, "scale": "linear"}, [0, 10, 20]),
         ({"from": 0.1, "to": 0.5, "points": 5, "scale": "linear"}, [0.1, 0.2, 0.3, 0.4, 0.5]),
+        ({"from": -1, "to": 2, "points": 4, "scale": "linear"}, [-1, 0, 1, 2]),
+        ({"from": -0.3, "to": 0.6, "points": 4, "scale": "linear"}, [-0.3, 0.0, 0.3, 0.6]),
         ({"from": "1e10", "to": "1e30", "points": 3}, [1e10, 1e20, 1e30]),
         (["normal", "t3", {"text": "a b"}], ["normal", "t3", "a b"]),
         (5, [5]),
@@ -60,6 +64,68 @@ def test_an_axis_may_follow_the_axes_above_it():
     assert points(grid={"n": [2, 3], "p": ["n^2"]}) == [{"n": 2, "p": 4}, {"n": 3, "p": 9}]
     with pytest.raises(StudyError, match="above"):
         points(grid={"p": ["n^2"], "n": [2, 3]})
+
+
+def test_an_axis_follows_those_above_it_through_a_case_that_replaces_a_default():
+    config = {"variables": {"p": 10}, "cases": [{"p": "2*n"}]}
+    found = points(grid={"n": [10, 100], "s": ["p/4"]}, **config)
+    assert found == [{"n": 10, "s": 5, "p": 20}, {"n": 100, "s": 50, "p": 200}]
+    with pytest.raises(StudyError, match="only the axes above it, not 'n'"):
+        points(grid={"s": ["p/4"], "n": [10, 100]}, **config)
+
+
+def test_a_dict_may_hold_arrays_and_none():
+    block = {"use": lambda data, fit, weights, start: data, "weights": np.ones(3), "start": None}
+    [plain, unclaimed] = cells(
+        grid={"n": [4], "d": [2]},
+        steps={"fit": lambda data: data},
+        estimators={"plain": block, "unclaimed": block | {"override": {"rate": None}}},
+        rate="d/n",
+        along=["n", "d"],
+        tolerance=np.array([0.1, 0.2]),
+    )
+    assert plain.tunings.choices[0].call.arguments["start"] is None
+    assert (plain.theory.rate, plain.theory.tolerance) == (0.5, (0.1, 0.2))
+    assert unclaimed.theory.rate is None
+
+
+def over(candidates, use=lambda x: x):
+    return {"use": use, "worst_over": {"x": candidates}}
+
+
+@pytest.mark.parametrize("wrap", [lambda array: array, lambda array: {"signal": (array,)}])
+def test_candidates_that_print_alike_are_told_apart(wrap):
+    def total(x):
+        return float(np.sum(x["signal"] if isinstance(x, dict) else x))
+
+    spike = 3.0 * (np.arange(2000) == 1000)
+    assert repr(spike) == repr(np.zeros(2000))
+    result = run_dict(
+        grid={"n": [1]},
+        replicates=4,
+        theta=over(lambda: [wrap(spike), wrap(np.zeros(2000))], total),
+        estimators={"zero": lambda data: 0.0},
+    )
+    assert result.risks.risk.tolist() == [9]
+
+
+def test_a_whole_interval_from_a_function_stays_inside_its_ends():
+    [cell] = cells(theta=over(lambda: Between(1.5, 7.5, whole=True)))
+    assert [choice.label for choice in cell.thetas[0].choices] == ["x=2", "x=7"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ((3, 1), "is empty"),
+        ((1.2, 1.8, True), "is empty"),
+        ((0, 1, False, True), "positive ends"),
+        ((0, np.inf), "finite ends"),
+    ],
+)
+def test_a_bad_interval_from_a_function_is_refused(arguments, cause):
+    with pytest.raises(StudyError, match=cause):
+        cells(theta=over(lambda: Between(*arguments)))
 
 
 def test_parameters_come_from_the_block_then_the_study_then_defaults():

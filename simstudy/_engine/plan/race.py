@@ -115,7 +115,7 @@ def differ(routes: Routes, one: Entrant, other: Entrant) -> bool:
 
 def shortfall(risk: Estimate, replicates: Replicates) -> float:
     """Return the factor by which the replicates must grow. Equal losses prove no precision."""
-    target = replicates.se or (replicates.precision or 0) * abs(risk.value)
+    target = replicates.goal(risk.value)
     return (risk.se / target) ** 2 if risk.se > 0 and target > 0 else math.inf
 
 

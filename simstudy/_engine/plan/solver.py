@@ -190,7 +190,7 @@ class Solver:
     def _from_tangent(self, tangent: Tangent) -> tuple[Crossing, dict[float, float]]:
         outcome = self._found(tangent.root, tangent.se, tangent.low, tangent.high)
         replicates, growth = self._replicates, _GROWTH
-        if goal := replicates.se or (replicates.precision or 0) * abs(outcome.value):
+        if goal := replicates.goal(outcome.value):
             if outcome.se <= goal and self._spent >= replicates.least:
                 return outcome, {}
             growth = min(growth, max(0.1, (outcome.se / goal) ** 2 - 1))
