@@ -55,6 +55,17 @@ def normalise_rows(rows: Floats) -> tuple[Floats, bool]:
 
 
 @compiled_in_order
+def row_norms(rows: Floats, places: Indices) -> Floats:
+    """Return the norms that `normalise_rows` would, for some rows and without changing them."""
+    norms = np.empty(len(places))
+    for i in range(len(places)):
+        row = rows[places[i]]
+        squares = dot(row, row, len(row))
+        norms[i] = math.sqrt(squares) if 1e-200 < squares < 1e200 else _normalise(row.copy())
+    return norms
+
+
+@compiled_in_order
 def invert_roots(squares: Floats) -> bool:
     """Replace squared norms by inverse norms, or return false at one of extreme size."""
     for i in range(len(squares)):

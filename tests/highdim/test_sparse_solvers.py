@@ -131,12 +131,28 @@ def test_no_single_swap_improves_forward_swaps(data, s):
 @quick
 @given(awkward_problems(most_columns=90), st.sampled_from([0, 1e-6, 1e-3, 0.05, 0.5, 100]))
 def test_lasso_meets_the_optimality_conditions(data, penalty):
-    x, y = data
-    estimate = lasso(data, penalty=penalty)
+    slack = 1e-9 * (1 + np.linalg.norm(data[1]))
+    assert_optimal(*data, lasso(data, penalty=penalty), penalty, slack)
+
+
+def assert_optimal(x, y, estimate, penalty, slack):
     gradient, active = x.T @ (y - x @ estimate) / len(y), estimate != 0
-    slack = 1e-9 * (1 + np.linalg.norm(y))
     assert np.abs(gradient).max() <= penalty + slack
     np.testing.assert_allclose(gradient[active], penalty * np.sign(estimate[active]), atol=slack)
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize(
+    ("n", "p", "correlation", "penalty"),
+    [(3000, 401, 0, 0.02), (600, 301, 0.95, 1e-3), (200, 600, 0.5, 1e-5), (300, 250, 0, 0)],
+)
+def test_lasso_is_optimal_with_hundreds_of_nonzeros(n, p, correlation, penalty, order):
+    x, y = problem(8, n, p, correlation)
+    x[:, 1] = x[:, 0]
+    y += 0.2 * x[:, :200].sum(axis=1)
+    estimate = lasso((np.asarray(x, order=order), y), penalty=penalty)
+    assert np.count_nonzero(estimate) > 190
+    assert_optimal(x, y, estimate, penalty, 1e-11)
 
 
 @pytest.mark.parametrize(("n", "p"), [(200, 20), (60, 400), (400, 300)])
