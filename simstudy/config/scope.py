@@ -181,7 +181,7 @@ class Scope(Mapping[str, Any]):
                 "target, write `solve: {for: NAME, between: [...], target: ...}`."
             )
         if node.is_table:
-            return {key: self.value(child) for key, child in raw.items()}
+            return {node.number_keys.get(key, key): self.value(child) for key, child in raw.items()}
         if node not in self.names.objects:
             is_file = isinstance(raw, dict)
             self.names.objects[node] = _file(raw["file"], self.names) if is_file else opaque(node)

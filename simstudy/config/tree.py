@@ -8,7 +8,7 @@ from __future__ import annotations
 import numbers
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, pairwise
 from pathlib import Path, PurePath
 from typing import Any
@@ -42,6 +42,7 @@ class Node:
     value: Any
     place: Place
     is_quoted: bool = False  # Text from a dict config counts as quoted.
+    number_keys: Mapping[str, Any] = field(default_factory=dict)  # Of a Python dict, by their text.
 
     def error(self, cause: str) -> StudyError:
         return StudyError(self.place, cause)
@@ -249,11 +250,13 @@ def _from_value(value: Any, place: Place, depth: int) -> Node:
     if isinstance(value, PurePath):
         value = {"file": str(value)}
     if isinstance(value, Mapping):
-        value = {
+        children = {
             str(key): _from_value(child, place.child(str(key)), depth + 1)
             for key, child in value.items()
         }
-    elif isinstance(value, list | range) and len(value) > MAX_BYTES:
+        number_keys = {str(key): key for key in value if isinstance(key, numbers.Number)}
+        return Node(children, place, number_keys=number_keys)
+    if isinstance(value, list | range) and len(value) > MAX_BYTES:
         raise StudyError(place, "the config is over the limit of 1 MB.")
     elif isinstance(value, list | range) or type(value) is tuple:
         value = [
@@ -263,7 +266,7 @@ def _from_value(value: Any, place: Place, depth: int) -> Node:
         value = show(value)
     elif isinstance(value, numbers.Integral):
         value = str(int(value))
-    elif isinstance(value, numbers.Real):
+    elif isinstance(value, numbers.Real) and value == value:  # No formula spells a NaN.
         value = repr(float(value))
     return Node(value, place)
 

@@ -89,6 +89,15 @@ def test_a_dict_may_hold_arrays_and_none():
     assert unclaimed.theory.rate is None
 
 
+def test_a_dict_config_passes_on_numbers_as_keys_and_a_nan():
+    def estimator(data, weights, missing):
+        return weights.get(1, 0) + np.isnan(missing)
+
+    block = {"use": estimator, "weights": {0: 1, 1: 5}, "missing": np.nan}
+    result = run_dict(grid={"n": [1]}, replicates=2, theta=lambda: 0, estimators={"x": block})
+    assert result.risks.risk.tolist() == [36]
+
+
 def over(candidates, use=lambda x: x):
     return {"use": use, "worst_over": {"x": candidates}}
 
