@@ -19,6 +19,7 @@ from simstudy._api.parts import Part, run_part
 from simstudy._api.result import Result
 from simstudy._api.running import folder_of, stored_folder
 from simstudy._core.errors import StudyError
+from simstudy._engine.store import STORE_NAME
 from simstudy.config import Config
 
 T = TypeVar("T")
@@ -210,11 +211,10 @@ def load(folder: str | PathLike[str], run: int | None = None) -> Result:
     True
     """
     from simstudy._api.partial import records_in
-    from simstudy._engine.store.database import FILE_NAME
     from simstudy._engine.store.replicates import open_store
 
     path = stored_folder(str(folder))
-    with open_store(path / FILE_NAME) as store:
+    with open_store(path / STORE_NAME) as store:
         records = records_in(store, run)
     if records.partial:
         print(f"note: {records.partial}", file=sys.stderr)

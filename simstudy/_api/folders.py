@@ -12,6 +12,7 @@ from typing import Any
 
 from simstudy._core.errors import StudyError
 from simstudy._core.records import RunRecords
+from simstudy._engine.store import STORE_NAME
 from simstudy._report.files import write_atomically
 from simstudy._usercode.inputs import signature_of
 
@@ -48,7 +49,7 @@ def of_features(records: RunRecords, folder: Path) -> list[Path]:
 
 def refuse_others_files(folder: Path) -> None:
     """A folder that has seen no run, such as a paper's, keeps its files under their names."""
-    if not (folder / _LIST).exists() and not (folder / "results.sqlite").exists():
+    if not (folder / _LIST).exists() and not (folder / STORE_NAME).exists():
         for path in _named_like_ours(folder):
             raise StudyError(
                 path,

@@ -15,7 +15,7 @@ from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 from simstudy import __version__
-from simstudy._api.folders import read_json
+from simstudy._api.folders import read_json, refuse_others_files
 from simstudy._core.errors import StudyError
 from simstudy._core.study import Study
 from simstudy._report.files import write_atomically
@@ -99,11 +99,12 @@ def _write(folder: Path, fields: dict[str, Any]) -> None:
 
 
 def refuse_foreign(folder: Path) -> None:
-    """Another program's manifest must not be replaced."""
+    """Another program's manifest must not be replaced, nor its tables."""
     path = folder / FILE_NAME
     if path.exists() and "simstudy" not in str(read_json(path).get("versions")):
         cause = "simstudy did not write this file. Move it, or choose another folder with --out."
         raise StudyError(path, cause)
+    refuse_others_files(folder)
 
 
 def refuse_namesake(folder: Path, config: Path) -> None:

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from simstudy._api.folders import refuse_others_files
 from simstudy._api.manifest import refuse_foreign
 from simstudy._core.errors import StudyError
+from simstudy._engine.store import STORE_NAME
 from simstudy._report.wording import counted
 
 if TYPE_CHECKING:
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 
 PARTS = "parts"  # The folder that holds them, and a part's note on itself in its store.
 
-_STORE = "results.sqlite"
 _STAMPS = "parts as they were merged"
 _MOST_NAMED = 10
 
@@ -70,8 +69,8 @@ def part_folder(folder: Path, number: int, parts: int) -> Path:
 
 def stores_in(folder: Path) -> list[Path]:
     """Return a folder's own store and its parts'."""
-    parts = [*folder.glob(f"{PARTS}/*-of-*/{_STORE}"), *folder.glob(f"*-of-*/{_STORE}")]
-    found = [folder / _STORE, *sorted(parts, key=lambda path: (len(str(path)), path))]
+    parts = [*folder.glob(f"{PARTS}/*-of-*/{STORE_NAME}"), *folder.glob(f"*-of-*/{STORE_NAME}")]
+    found = [folder / STORE_NAME, *sorted(parts, key=lambda path: (len(str(path)), path))]
     return [path for path in found if path.is_file()]
 
 
@@ -82,14 +81,15 @@ def merge(folder: Path, sources: Iterable[Path]) -> Merged:
     paths = stores_in(folder)
     for source in sources:
         if not (found := [source] if source.is_file() else stores_in(source)):
-            cause = f"it has no {_STORE} and no parts" if source.exists() else "it does not exist"
+            cause = (
+                f"it has no {STORE_NAME} and no parts" if source.exists() else "it does not exist"
+            )
             raise StudyError(source, f"{cause}, so nothing was merged.")
         paths += found
     if not paths:
         raise StudyError(folder, "there are no parts here. Name the folders to merge after it.")
     refuse_foreign(folder)
-    refuse_others_files(folder)
-    with locked(folder), open_store(folder / _STORE, create=True) as store:
+    with locked(folder), open_store(folder / STORE_NAME, create=True) as store:
         store.prepare_to_write()
         return _merge(store, folder, paths)
 
@@ -114,7 +114,7 @@ def _merge(store: Store, folder: Path, paths: Sequence[Path]) -> Merged:
     from simstudy._engine.store.replicates import open_store
 
     distinct = {os.path.realpath(path): path for path in paths}
-    distinct.pop(os.path.realpath(folder / _STORE), None)
+    distinct.pop(os.path.realpath(folder / STORE_NAME), None)
     result, stamps, parts = Merged(folder, list(distinct.values())), _stamps(folder), {}
     with store.transaction():
         for path in result.stores:

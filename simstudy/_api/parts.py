@@ -9,12 +9,12 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from simstudy._api.folders import refuse_others_files
 from simstudy._api.manifest import refuse_foreign
 from simstudy._api.merging import PARTS, part_folder
 from simstudy._api.running import Request, opened
 from simstudy._core.errors import StudyError
 from simstudy._core.records import Fault
+from simstudy._engine.store import STORE_NAME
 from simstudy._report.wording import counted, failures, printable
 
 if TYPE_CHECKING:
@@ -70,7 +70,6 @@ class Part:
 
 def run_part(request: Request, folder: Path, number: int, parts: int, *, progress: bool) -> Part:
     refuse_foreign(folder)
-    refuse_others_files(folder)
     whole = folder.absolute()
     with opened(request, own := part_folder(folder, number, parts)) as run:
         from simstudy._analysis.faults import faults_of
@@ -116,14 +115,14 @@ def _heir(store: Store, whole: Path) -> Iterator[Callable[..., bool]]:
     It reads without a lock. What a merge keeps it from reading is just computed again.
     """
     from simstudy._engine.merging import Disagreement, Merger
-    from simstudy._engine.store.database import FILE_NAME, reporting
+    from simstudy._engine.store.database import reporting
     from simstudy._engine.store.replicates import open_store
 
     with ExitStack() as stack:
 
         def inherit(action: Callable[..., None], *arguments: Any) -> bool:
             try:
-                with reporting(whole / FILE_NAME), store.transaction():
+                with reporting(whole / STORE_NAME), store.transaction():
                     action(merger, *arguments)
             except Disagreement:
                 raise
@@ -133,7 +132,7 @@ def _heir(store: Store, whole: Path) -> Iterator[Callable[..., bool]]:
 
         merger = None
         with suppress(StudyError):
-            source = stack.enter_context(open_store(whole / FILE_NAME, is_guest=True))
+            source = stack.enter_context(open_store(whole / STORE_NAME, is_guest=True))
             merger = Merger(source, store)
         # The parts then give their functions the keys that the whole study does.
         is_heir = merger and inherit(Merger.versions) and inherit(Merger.answers)

@@ -7,12 +7,12 @@ from contextlib import AbstractContextManager, closing, suppress
 from pathlib import Path
 
 from simstudy._api import manifest
-from simstudy._api.folders import note_written, of_features, refuse_others_files, replaceable
+from simstudy._api.folders import note_written, of_features, replaceable
 from simstudy._api.partial import keep_partial, records_in
 from simstudy._core.collector import rarely_collecting
 from simstudy._core.errors import StudyError
 from simstudy._core.records import RunRecords
-from simstudy._engine.store.database import FILE_NAME
+from simstudy._engine.store import STORE_NAME
 from simstudy._engine.store.locks import Busy, connect, locked
 from simstudy._engine.store.replicates import Store, open_store
 from simstudy._report.csv_tables import write_tables
@@ -26,7 +26,7 @@ def turn_to_publish(folder: Path) -> AbstractContextManager[None]:
 
 def report(folder: Path, number: int | None) -> RunRecords:
     """Write the files of the latest run, however far it has come, or of an earlier one."""
-    with open_store(folder / FILE_NAME) as store, turn_to_publish(folder):
+    with open_store(folder / STORE_NAME) as store, turn_to_publish(folder):
         records = records_in(store, number)
         written = publish(records, folder)
         with suppress(Busy), locked(folder):  # A run that is going on keeps its own manifest.
@@ -53,11 +53,10 @@ def publish(records: RunRecords, folder: Path, *, report: bool = True) -> list[P
 
 def save(records: RunRecords, source: Path, target: Path, *, overwrite: bool) -> None:
     manifest.refuse_foreign(target)
-    refuse_others_files(target)
     with locked(target):
         if not target.samefile(source):
             _copy_store(source, target, overwrite)
-        with open_store(target / FILE_NAME) as store:
+        with open_store(target / STORE_NAME) as store:
             # The store may hold later runs, and `load` must find the one that the files show.
             if not _is_latest(records, store):
                 store.prepare_to_write()
@@ -86,19 +85,19 @@ def _make_latest(records: RunRecords, store: Store) -> None:
 
 
 def _copy_store(source: Path, target: Path, overwrite: bool) -> None:
-    if (target / FILE_NAME).exists():
+    if (target / STORE_NAME).exists():
         if not overwrite:
             raise StudyError(
                 target,
                 "this folder holds a run. Replace it with overwrite=True, or add to it with "
                 "simstudy.run(..., out=...).",
             )
-        with open_store(target / FILE_NAME):  # It refuses a file that simstudy did not write.
+        with open_store(target / STORE_NAME):  # It refuses a file that simstudy did not write.
             pass
-    partial = target / f".{FILE_NAME}.partial"
+    partial = target / f".{STORE_NAME}.partial"
     partial.unlink(missing_ok=True)
-    with open_store(source / FILE_NAME) as store, closing(connect(partial)) as copy:
+    with open_store(source / STORE_NAME) as store, closing(connect(partial)) as copy:
         store.copy_to(copy)
     # A journal that a killed writer left would be played back into the copy.
-    (target / f"{FILE_NAME}-journal").unlink(missing_ok=True)
-    partial.replace(target / FILE_NAME)
+    (target / f"{STORE_NAME}-journal").unlink(missing_ok=True)
+    partial.replace(target / STORE_NAME)

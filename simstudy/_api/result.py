@@ -13,6 +13,7 @@ from simstudy._api.running import Request
 from simstudy._core.errors import StudyError, suggest
 from simstudy._core.records import Risk, RunRecords
 from simstudy._core.study import show, show_values
+from simstudy._engine.store import STORE_NAME
 from simstudy._report import csv_tables
 
 if TYPE_CHECKING:
@@ -185,10 +186,9 @@ class Result:
         is a row for each, with its `truth`. A failed replicate has NaN.
         """
         from simstudy._api.estimates import estimates_table
-        from simstudy._engine.store.database import FILE_NAME
         from simstudy._engine.store.replicates import open_store
 
-        with open_store(self.folder / FILE_NAME) as store:
+        with open_store(self.folder / STORE_NAME) as store:
             return estimates_table(self.records, self._rows({"estimator": estimator, **at}), store)
 
     def figure(self, **keys: Any) -> Figure:
@@ -429,11 +429,10 @@ class Result:
         import pandas as pd
 
         from simstudy._api.estimates import stored_losses
-        from simstudy._engine.store.database import FILE_NAME
         from simstudy._engine.store.replicates import open_store
 
         frames = []
-        with open_store(self.folder / FILE_NAME) as store:
+        with open_store(self.folder / STORE_NAME) as store:
             for row in rows:
                 own = {"replicate": range(row.replicates), "value": stored_losses(store, row)}
                 labels = {k + "_" * (k in own): v for k, v in self._labels(row).items()}

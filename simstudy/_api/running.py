@@ -15,13 +15,13 @@ from os import PathLike
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any
 
-from simstudy._api.folders import refuse_others_files
 from simstudy._api.manifest import Manifest, refuse_foreign, refuse_namesake
 from simstudy._api.merging import merge_own_parts, stores_in
 from simstudy._core.errors import StudyError
 from simstudy._core.findings import Findings
 from simstudy._core.records import RunRecords
 from simstudy._core.study import Study
+from simstudy._engine.store import STORE_NAME
 from simstudy._report.csv_tables import vanishing_labels_warning
 from simstudy._usercode.watch import WATCH
 from simstudy.config import Config, locate, open_study
@@ -84,7 +84,7 @@ def default_folder(config: str | PathLike[str]) -> Path:
 def folder_of(run: str) -> Path:
     """Return a run's folder, given as itself or by its config or name."""
     path = Path(run)
-    if path.name == "results.sqlite":
+    if path.name == STORE_NAME:
         return path.parent
     default = Path("runs", path.stem)
     return default if not path.is_dir() and default.is_dir() else path
@@ -93,7 +93,7 @@ def folder_of(run: str) -> Path:
 def stored_folder(run: str) -> Path:
     """Return the folder of a run that is to be read."""
     folder = folder_of(run)
-    if stores_in(folder) and not (folder / "results.sqlite").exists():
+    if stores_in(folder) and not (folder / STORE_NAME).exists():
         raise StudyError(
             folder,
             "it holds only parts. `simstudy run` merges them and writes the tables, and with "
@@ -196,7 +196,6 @@ def opened(request: Request, folder: Path) -> Iterator[OpenRun]:
         with WATCH.watching(began, output):
             study = stack.enter_context(request.study())
         # NumPy and the engine are imported only now, so that a bad config is reported at once.
-        from simstudy._engine.store.database import FILE_NAME
         from simstudy._engine.store.locks import locked
         from simstudy._engine.store.replicates import open_store
         from simstudy._engine.work import RunContext
@@ -205,9 +204,8 @@ def opened(request: Request, folder: Path) -> Iterator[OpenRun]:
         context = RunContext(began, output, ProcessSettings.here())
         stack.enter_context(usual_settings())
         refuse_foreign(folder)
-        refuse_others_files(folder)
         stack.enter_context(locked(folder))
-        store = stack.enter_context(open_store(folder / FILE_NAME, create=True))
+        store = stack.enter_context(open_store(folder / STORE_NAME, create=True))
         store.prepare_to_write()
         manifest = Manifest(folder, study, request, file)
         yield OpenRun(request, study, folder, store, manifest, context, deadline)

@@ -62,6 +62,11 @@ def is_number(value: Any) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < math.inf
 
 
+def extremeness(point: Mapping[str, Any]) -> float:
+    """Guess the logarithm of a grid point's cost: a large n is dear, and so is a small sigma."""
+    return sum(abs(math.log(value)) for value in point.values() if is_number(value) and value > 0)
+
+
 def show(value: object) -> str:
     """Write a value as a user would type it."""
     if value is None:

@@ -65,7 +65,6 @@ class Isolation:
     def _narrow(self, piece: Piece) -> None:
         """Steps double while they succeed, so a death costs few restarts however rare it is."""
         sample, start, step, singly_until = piece.samples[0], piece.start, 1, 0
-        is_batched = any(call.function.is_batched for call in sample.estimator.chain)
         while gaps := sorted(
             gap
             for each in piece.samples
@@ -85,7 +84,7 @@ class Isolation:
                     singly_until = block_at(start, done.segments[0].pace.block).stop
             elif stop - start > 1:
                 step = 1
-            elif is_batched and not singly:
+            elif sample.estimator.is_batched and not singly:
                 singly_until, step = stop, 1  # The fault may lie anywhere in this block.
             else:
                 self._charge(attempt, perf_counter() - began)

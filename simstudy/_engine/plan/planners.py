@@ -17,7 +17,7 @@ from simstudy._core.findings import (
     SharedNoise,
     Tried,
 )
-from simstudy._core.study import Call, Cell, Point, Replicates, Study, digest
+from simstudy._core.study import Call, Cell, Point, Replicates, Study, digest, extremeness
 from simstudy._engine.distances import agreement_of
 from simstudy._engine.plan.ledger import Ledger, Pending, both, together
 from simstudy._engine.plan.race import Entrant, measure, shortfall
@@ -293,11 +293,6 @@ def _contest(cell: Cell) -> Hashable:
     values = [cell.point[name] for name in sorted(open_axes)]
     blocks = cell.thetas, cell.model, cell.tunings, cell.loss_call, cell.estimand
     return cell.loss, *blocks, cell.summary, cell.replicates, cell.simulate, cell.worst, *values
-
-
-def extremeness(point: Point) -> float:
-    """With no declared size, the cheapest point is likeliest to have a small n or a large sigma."""
-    return sum(abs(math.log(v)) for v in point.values() if isinstance(v, int | float) and v > 0)
 
 
 def _precision_notes(routes: Routes, risk: Estimate) -> list[str]:

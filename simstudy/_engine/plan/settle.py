@@ -10,7 +10,7 @@ import math
 from collections.abc import Callable, Hashable, Iterable, Sequence
 
 from simstudy._core.findings import Adviser, Finding, Room
-from simstudy._core.study import Cell, Point, Study, is_number
+from simstudy._core.study import Cell, Point, Study, extremeness
 from simstudy._engine.plan.ledger import together
 
 Measure = Callable[[Sequence[tuple[Cell, int]]], list[Finding]]
@@ -82,11 +82,7 @@ def _costs(outcomes: Sequence[Finding]) -> list[float]:
     if all(outcome.path != "full" for outcome in outcomes):
         return [1.0] * len(outcomes)
     sizes = [
-        sum(
-            abs(math.log(value))
-            for name, value in outcome.cell.grid_point.items()
-            if name not in outcome.cell.theory.setting and is_number(value) and value > 0
-        )
-        for outcome in outcomes
+        extremeness({k: v for k, v in cell.grid_point.items() if k not in cell.theory.setting})
+        for cell in (outcome.cell for outcome in outcomes)
     ]
     return [math.exp(min(size - min(sizes), 100)) for size in sizes]

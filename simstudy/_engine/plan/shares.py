@@ -13,9 +13,8 @@ from dataclasses import replace
 import numpy as np
 
 from simstudy._core.findings import Estimate
-from simstudy._core.study import Cell, Point, Settle, Study, Summary
+from simstudy._core.study import Cell, Point, Settle, Study, Summary, extremeness
 from simstudy._engine.plan.ledger import Ledger, StoredSample, give_up_after
-from simstudy._engine.plan.planners import extremeness
 from simstudy._engine.store.replicates import Store
 from simstudy._engine.work import Losses, LossSample
 
@@ -89,7 +88,9 @@ class Share:
     ) -> Iterator[tuple[tuple[str, Point], Ranges]]:
         turns = {point: turn for turn, point in enumerate({point: None for _, point in fits})}
         # A batched function computes whole blocks, so each cut wastes some.
-        in_blocks = {point for (_, point), cells in fits.items() if _is_batched(cells[0])}
+        in_blocks = {
+            c.grid_point for c, *_ in fits.values() if c.tunings.choices[0].call.is_batched
+        }
         witnessed = set()
         for estimator, point in sorted(fits, key=lambda key: extremeness(key[1])):
             count = max(cell.replicates.most for cell in fits[estimator, point])
@@ -123,10 +124,6 @@ class Share:
 
 def _fit(cell: Cell) -> tuple[str, Point]:
     return cell.estimator, cell.grid_point
-
-
-def _is_batched(cell: Cell) -> bool:
-    return any(call.function.is_batched for call in cell.tunings.choices[0].call.chain)
 
 
 class ShareLedger(Ledger):

@@ -14,10 +14,9 @@ from typing import Any
 import numpy as np
 
 from simstudy._core.errors import StudyError
+from simstudy._engine.store import STORE_NAME
 from simstudy._engine.store.formats import APPLICATION_ID, FORMAT_VERSION, MIGRATIONS
 from simstudy._engine.store.locks import connect
-
-FILE_NAME = "results.sqlite"
 
 
 class EmptyStore(StudyError):
@@ -32,7 +31,7 @@ def checksum(blob: Any) -> str:
 def connected(path: Path | None, create: bool, is_guest: bool = False) -> Iterator[Database]:
     """A guest only reads, and neither takes a lock nor waits for one."""
     if path and not create and not path.is_file():
-        raise StudyError(path.parent, f"there is no {FILE_NAME} here; run the study first.")
+        raise StudyError(path.parent, f"there is no {STORE_NAME} here; run the study first.")
     with reporting(path):
         if path and is_guest:
             connection = sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro&nolock=1", uri=True)
@@ -52,7 +51,7 @@ def reporting(path: Path | None) -> Iterator[None]:
         if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")):
             raise _damaged(path, str(error)) from None
         raise StudyError(
-            path or FILE_NAME,
+            path or STORE_NAME,
             f"cannot use the store: {error}. What it holds is safe; if the disk is full, free "
             "some space and run the same command to carry on.",
         ) from None
@@ -60,7 +59,7 @@ def reporting(path: Path | None) -> Iterator[None]:
 
 def _damaged(path: Path | None, detail: str) -> StudyError:
     return StudyError(
-        path or FILE_NAME,
+        path or STORE_NAME,
         f"the store is damaged ({detail}), and was left as it is. Move it away, or choose another "
         "folder with --out.",
     )
@@ -69,7 +68,7 @@ def _damaged(path: Path | None, detail: str) -> StudyError:
 class Database:
     def __init__(self, connection: sqlite3.Connection, path: Path | None, may_create: bool) -> None:
         self.connection, self.execute = connection, connection.execute
-        self.place = path or FILE_NAME
+        self.place = path or STORE_NAME
         self._path = path
         if self.one("SELECT count(*) FROM sqlite_master") == 0:
             if not may_create:  # Its run may be about to.

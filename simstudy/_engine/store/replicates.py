@@ -190,16 +190,19 @@ class Store:
 
     def failures(self, sample: str, count: int) -> dict[Failure, tuple[int, int]]:
         """Return how often each error struck the first `count` replicates, and where first."""
-        query = """SELECT signature, message, traceback, replicates FROM failures
-            WHERE sample = ? AND start < ? ORDER BY start"""
         found: dict[Failure, tuple[int, int]] = {}
-        for *texts, blob in self._db.execute(query, (sample, count)):
-            replicates = np.frombuffer(blob, "<i8")
+        for failure, replicates in self.failure_rows(sample, 0, count):
             if struck := int((replicates < count).sum()):
-                failure = Failure(*map(json.loads, texts))
                 before, first = found.get(failure, (0, int(replicates[0])))
                 found[failure] = before + struck, first
         return found
+
+    def failure_rows(self, sample: str, start: int, stop: int) -> Iterator[tuple[Failure, Any]]:
+        """Yield each error with its array of replicates, for the segments that start in a range."""
+        query = """SELECT signature, message, traceback, replicates FROM failures
+            WHERE sample = ? AND ? <= start AND start < ? ORDER BY start"""
+        for *texts, blob in self._db.execute(query, (sample, start, stop)):
+            yield Failure(*map(json.loads, texts)), np.frombuffer(blob, "<i8")
 
     def warnings(self, samples: Iterable[str]) -> Counter[str]:
         counts: Counter[str] = Counter()

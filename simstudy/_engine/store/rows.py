@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -65,16 +64,11 @@ class LossRows(Rows[Segment]):
             query, (key, span.start, span.stop)
         ).fetchall():
             self.store.verify_losses(len(span), checksum, blob)
-            failures = dict(self._failures(key, span.start))
+            rows = self.store.failure_rows(key, span.start, span.stop)
+            failures = {failure: replicates.tolist() for failure, replicates in rows}
             losses, pace = np.frombuffer(blob, "<f8"), Pace(data, own)
             return Segment(key, span.start, losses, pace, failures, json.loads(warnings))
         return None
-
-    def _failures(self, key: str, start: int) -> Iterator[tuple[Failure, list[int]]]:
-        query = """SELECT signature, message, traceback, replicates FROM failures
-            WHERE sample = ? AND start = ?"""
-        for *texts, blob in self._db.execute(query, (key, start)).fetchall():
-            yield Failure(*map(json.loads, texts)), np.frombuffer(blob, "<i8").tolist()
 
     def insert(self, row: Segment, span: range) -> None:
         self.store.insert(Done(0, [row.part(span.start, span.stop)]))

@@ -11,7 +11,7 @@ from itertools import islice
 from pathlib import Path
 
 from simstudy._core.study import digest
-from simstudy._engine.store.database import FILE_NAME
+from simstudy._engine.store import STORE_NAME
 from simstudy._usercode.inputs import stamp_of
 
 _MOST_ENTRIES = 5000
@@ -42,9 +42,9 @@ def _entries(folder: Path) -> Iterator[os.DirEntry[str]]:
     while waiting:
         with suppress(OSError), os.scandir(here := waiting.popleft()) as listing:
             entries = {entry.name: entry for entry in islice(listing, _MOST_ENTRIES)}
-            if here == str(folder) or entries.keys().isdisjoint((FILE_NAME, "pyvenv.cfg")):
+            if here == str(folder) or entries.keys().isdisjoint((STORE_NAME, "pyvenv.cfg")):
                 shown = [
                     e for name, e in sorted(entries.items()) if not name.startswith((".", "__py"))
                 ]
                 waiting += [entry.path for entry in shown if entry.is_dir(follow_symlinks=False)]
-                yield from (entry for entry in shown if not entry.name.startswith(FILE_NAME))
+                yield from (entry for entry in shown if not entry.name.startswith(STORE_NAME))
