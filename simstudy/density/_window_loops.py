@@ -5,13 +5,15 @@ import numpy as np
 from simstudy._numerics.arrays import Floats, Indices
 from simstudy._numerics.compiling import cached_njit
 
+_BLOCK = 256
 
-@cached_njit(fastmath={"contract"}, error_model="numpy")
+
+@cached_njit(error_model="numpy")
 def _running_powers(x: Floats, edges: Floats, centres: Floats, h: float, terms: int) -> Floats:
     """Add up ((x - centre) / h)^m over the data below each edge, with each interval's centre."""
-    running = np.zeros((edges.size, terms))
-    # A table over equal slots narrows the search for a point's interval, mostly to one.
-    slots = min(x.size // 2, 32 * edges.size) + 1
+    sums = np.zeros((edges.size, (terms + 3) // 4, 4))  # A loop of fixed length is unrolled.
+    # A table over equal slots narrows the search for a point's interval, mostly to one or two.
+    slots = min(x.size // 2, 4 * edges.size) + 1
     low, high = edges[0], edges[-1]
     scale, inverse = min(slots / (high - low), 1e300), 1 / h
     below = np.zeros(slots + 2, np.uint32)
@@ -19,18 +21,35 @@ def _running_powers(x: Floats, edges: Floats, centres: Floats, h: float, terms: 
         below[int((edge - low) * scale) + 1] += 1
     for slot in range(slots + 1):
         below[slot + 1] += below[slot]
-    for value in x:
-        if low <= value < high:
-            slot = int((value - low) * scale)
-            first, last = np.int64(below[np.uint32(slot)]), np.int64(below[np.uint32(slot + 1)])
-            while first < last:
-                middle = (first + last) >> 1
-                first, last = (middle + 1, last) if edges[middle] <= value else (first, middle)
-            t, power = (value - centres[np.uint32(first - 1)]) * inverse, 1.0
-            if t < 2:  # Farther out lie only the gaps between windows.
-                for m in range(terms):
-                    running[np.uint32(first), m] += power
+    rows, offsets, powers = np.empty(_BLOCK, np.uint32), np.empty(_BLOCK), np.empty(_BLOCK)
+    for start in range(0, x.size, _BLOCK):  # Short loops without branches overlap many points.
+        block = x[start : start + _BLOCK]
+        for i in range(block.size):
+            inside = (low <= block[i]) & (block[i] < high)
+            offsets[i], powers[i] = block[i] if inside else low, inside
+            rows[i] = np.int32((offsets[i] - low) * scale)
+        for i in range(block.size):
+            slot, value = rows[i], offsets[i]
+            row = np.uint32(below[slot] + (edges[below[slot]] <= value))
+            row = np.uint32(row + (edges[row] <= value))
+            if edges[row] <= value:
+                last = below[slot + 1]
+                while row < last:
+                    middle = np.uint32((row + last) >> 1)
+                    row, last = (
+                        (np.uint32(middle + 1), last) if edges[middle] <= value else (row, middle)
+                    )
+            rows[i], offsets[i] = row, (value - centres[np.uint32(row - 1)]) * inverse
+        for i in range(block.size):  # From 2 on lie only the gaps between windows.
+            offsets[i], powers[i] = min(offsets[i], 2.0), powers[i] * (offsets[i] < 2)
+        for group in range(sums.shape[1]):
+            for i in range(block.size):
+                t, power = offsets[i], powers[i]
+                for m in range(4):
+                    sums[rows[i], group, m] += power
                     power *= t
+                powers[i] = power
+    running = sums.reshape(edges.size, -1)
     for row in range(1, edges.size):
         for m in range(terms):
             running[row, m] += running[row - 1, m]
