@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from simstudy._analysis.slopes import critical_value
 from simstudy._core.findings import Estimate, Finding
+from simstudy._core.lists import grouped
 from simstudy._core.records import Check
 from simstudy._core.study import show_values
 
@@ -21,15 +22,13 @@ def check_all(outcomes: Sequence[Finding]) -> list[Check]:
     tests = sum((o.exact is not None) + bool(o.full_run) + bool(o.cell.bounds) for o in outcomes)
     # Half of the budget is kept for the skew of the losses, which fattens the tails.
     level = 1 - FALSE_ALARMS / 2 / max(tests, 1)
-    groups: dict[tuple[str, str], list[Finding]] = {}
-    for outcome in outcomes:
-        groups.setdefault((outcome.cell.estimator, outcome.cell.loss), []).append(outcome)
+    groups = grouped(((each.cell.estimator, each.cell.loss), each) for each in outcomes)
     checks = []
-    for labels, group in groups.items():
+    for (estimator, loss), group in groups.items():
         found = [("exact risk", _against_exact(group, level))]
         found += [("shortcut", _against_full(each, level)) for each in group if each.full_run]
         found += [("lower bound", _against_bound(group, level))]
-        checks += [Check(kind, *labels, *finding) for kind, finding in found if finding]
+        checks += [Check(kind, estimator, loss, *finding) for kind, finding in found if finding]
     return checks
 
 

@@ -6,17 +6,18 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 from simstudy._core.findings import Failed, Finding
+from simstudy._core.lists import grouped
 from simstudy._core.records import Fault
 from simstudy._core.study import Cell, show
 
 
 def faults_of(outcomes: Sequence[Finding]) -> list[Fault]:
     """Count the replicates behind the reported risks, or the pilots' if only they met an error."""
-    struck: dict[tuple[str, str], list[tuple[Finding, Failed]]] = {}
-    for outcome in outcomes:
-        for failed in outcome.failed:
-            function = _charged(failed.failure.role, outcome.cell)
-            struck.setdefault((function, failed.failure.signature), []).append((outcome, failed))
+    struck = grouped(
+        ((_charged(failed.failure.role, outcome.cell), failed.failure.signature), (outcome, failed))
+        for outcome in outcomes
+        for failed in outcome.failed
+    )
     faults, tried = [], dict[tuple[str, bool], int]()
     for (function, _), every in struck.items():
         counted = [(o, failed) for o, failed in every if failed.phase != "pilot"] or every

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simstudy._core.findings import SharedNoise
+from simstudy._core.lists import grouped
 
 Array = NDArray[np.float64]
 
@@ -83,10 +84,7 @@ def covariance_of(errors: Array, noise: Sequence[SharedNoise | None]) -> Array:
 
 def _curves(noise: Sequence[SharedNoise | None]) -> Iterator[tuple[list[int], Array]]:
     """Yield each set of points that come from the same replicates, with their correlations."""
-    curves: dict[int, list[tuple[int, SharedNoise]]] = {}
-    for point, shared in enumerate(noise):
-        if shared:
-            curves.setdefault(id(shared.correlations), []).append((point, shared))
+    curves = grouped((id(own.correlations), (point, own)) for point, own in enumerate(noise) if own)
     for curve in curves.values():
         rows = [shared.row for _, shared in curve]
         yield [point for point, _ in curve], curve[0][1].correlations[np.ix_(rows, rows)]

@@ -21,6 +21,7 @@ from simstudy._analysis.unasked import without_slopes
 from simstudy._analysis.verdicts import is_as_expected, judge, overall, rate_values
 from simstudy._core.declare import traits_of
 from simstudy._core.findings import Estimate, Finding, Findings
+from simstudy._core.lists import grouped
 from simstudy._core.records import (
     MISSES,
     Candidate,
@@ -56,10 +57,10 @@ def analyse(study: Study, findings: Findings) -> RunRecords:
         Observed(show_values(curve.point), Estimate(value), curve.theory, simulated=False)
         for curve, value in findings.curves
     ]
-    members: dict[tuple[Any, ...], list[int]] = {}
-    for index, (row, point) in enumerate(zip(results.risks, every, strict=True)):
-        setting = tuple(point.theory.setting.items())
-        members.setdefault((setting, row.estimator, row.loss), []).append(index)
+    members = grouped(
+        ((tuple(point.theory.setting.items()), row.estimator, row.loss), index)
+        for index, (row, point) in enumerate(zip(results.risks, every, strict=True))
+    )
     levels: dict[str, set[Summary]] = {}
     for each in outcomes:
         levels.setdefault(each.cell.loss, set()).add(each.cell.summary)

@@ -24,9 +24,6 @@ def mark_partial(results: RunRecords, undecided: Mapping[int, str]) -> None:
             if series.law_verdict:
                 series.law_verdict, series.law_reason = "inconclusive", reason
                 series.as_expected = series.expected == "any"
-            if series.law_verdict:
-                series.law_verdict, series.law_reason = "inconclusive", reason
-                series.as_expected = series.expected == "any"
             if series.verdict:
                 series.verdict, series.as_expected = "inconclusive", series.expected == "any"
     results.trends = [each for each in results.trends if each.series not in withheld]

@@ -10,6 +10,7 @@ import numpy as np
 
 from simstudy._core.errors import StudyError
 from simstudy._core.fields import LOST, LabelError, NotKept, for_estimand
+from simstudy._core.lists import grouped
 from simstudy._core.records import Risk, RunRecords
 from simstudy._engine.kept import KeptEstimates
 from simstudy._engine.layouts import restore
@@ -25,10 +26,11 @@ def estimates_table(records: RunRecords, rows: Sequence[Risk], store: Store) -> 
     # Losses may differ in their worst case, their tuning or their shortcut, and so in estimates.
     choices = [n for n in ("theta", "tuning") if any(getattr(row, n) for row in records.measured)]
     choices += ["path"] * _paths_differ(rows)
-    shared: dict[tuple[Any, ...], list[Risk]] = {}
-    for row in (row for row in rows if row.estimates or row.reports):
-        key = *row.point.values(), row.estimator, *(getattr(row, name) for name in choices)
-        shared.setdefault(key, []).append(row)
+    shared = grouped(
+        ((*row.point.values(), row.estimator, *(getattr(row, name) for name in choices)), row)
+        for row in rows
+        if row.estimates or row.reports
+    )
     frames, reader, has_fields = [], _Reader(store), False
     for group in shared.values():
         first, count = group[0], max(row.replicates for row in group)

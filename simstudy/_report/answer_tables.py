@@ -2,16 +2,11 @@
 
 from __future__ import annotations
 
+from simstudy._core.lists import spread
 from simstudy._core.records import RunRecords
 from simstudy._report.rounding import Number, decimals
-from simstudy._report.tables import (
-    MathText,
-    Numeric,
-    Table,
-    TableCell,
-    value_cells,
-)
-from simstudy._report.wording import cut, has_several_losses, spread
+from simstudy._report.tables import MathText, Numeric, Table, TableCell, value_cells
+from simstudy._report.wording import cut, has_several_losses
 
 _WORDS = {"no_crossing": "no crossing", "several": "several crossings", "unfinished": "none"}
 

@@ -8,17 +8,16 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from simstudy._core.lists import grouped, spread
 from simstudy._core.records import Candidate, RiskSeries, RunRecords
 from simstudy._core.study import is_number
 from simstudy._report import layout
-from simstudy._report.factors import short_values
 from simstudy._report.layout import ORDERED, Style, formula, handle, label
 from simstudy._report.marks import Points, draw_points, explained
 from simstudy._report.panel_grid import PanelGrid, Slot
 from simstudy._report.panels import MOST_POINTS, Array
 from simstudy._report.scales import set_log_axis, set_signed_log_x_scale, set_x_scale
-from simstudy._report.tables import grouped
-from simstudy._report.wording import cut, spread
+from simstudy._report.wording import cut
 
 _MOST_PANELS = 6
 _MOST_NAMES = 12
@@ -88,7 +87,7 @@ def _fill(cell: Slot, contest: _Contest, results: RunRecords) -> set[str]:
         own and (own[0].risk or 0) > 0 for own in choices.values()
     )
     names = [] if contest.parameter else _names(contest)
-    points, rings, short = [], [], short_values(results)
+    points, rings = [], []
     for (row, field), look in zip(by_row.items(), ORDERED[-len(by_row) :], strict=True):
         scale = (choices[row][0].risk or 1.0) if is_relative else 1.0
         placed = sorted(_placed(field, contest.parameter, names), key=lambda pair: pair[0])
@@ -98,8 +97,8 @@ def _fill(cell: Slot, contest: _Contest, results: RunRecords) -> set[str]:
         computed = np.array([not each.replicates for _, each in placed], dtype=bool)
         joined = not names and not contest.shares_axis
         points.append(Points(look, x, y / scale, se / scale, computed, np.isfinite(x), joined))
-        own = {k: v for k, v in results.risks[row].point.items() if k not in contest.series.setting}
-        cell.entries += [(points[-1].handle(), layout.setting_label(own, short))] * bool(own)
+        if text := layout.point_label(results, contest.series, row):
+            cell.entries.append((points[-1].handle(), text))
     chosen_x, chosen_y = np.array(rings).reshape(-1, 2).T
     if names:
         _number_names(cell, contest, names)

@@ -5,13 +5,13 @@ from __future__ import annotations
 import numpy as np
 from matplotlib.figure import Figure
 
+from simstudy._core.lists import spread
 from simstudy._core.records import RiskSeries, RunRecords, Solved
 from simstudy._report import layout
-from simstudy._report.factors import short_values
 from simstudy._report.layout import NOMINAL, ORDERED, formula, handle, label
 from simstudy._report.panel_grid import PanelGrid, Slot
 from simstudy._report.scales import set_log_axis, set_x_scale
-from simstudy._report.wording import cut, leading_series, spread
+from simstudy._report.wording import cut, leading_series
 
 _MOST_PANELS = 6
 _NOTE = "A dot's area shows its replicates. Bands: the solutions' 95% intervals."
@@ -32,7 +32,7 @@ def draw_crossings(results: RunRecords) -> Figure | None:
 
 
 def _fill(cell: Slot, results: RunRecords, series: RiskSeries, chosen: list[Solved]) -> None:
-    [axes], short, every = cell.axes, short_values(results), []
+    [axes], every = cell.axes, []
     for solution, look in zip(chosen, ORDERED[-len(chosen) :], strict=True):
         rows, colour = [results.trials[index] for index in solution.trials], look["color"]
         every.append(
@@ -45,10 +45,8 @@ def _fill(cell: Slot, results: RunRecords, series: RiskSeries, chosen: list[Solv
         axes.axhline(solution.target, **NOMINAL)
         if solution.low is not None and solution.high is not None:
             axes.axvspan(solution.low, solution.high, color=colour, alpha=0.25, linewidth=0.6)
-        point = results.risks[solution.row].point
-        point = {name: value for name, value in point.items() if name not in series.setting}
-        entry = handle(color=colour, marker="o"), layout.setting_label(point, short)
-        cell.entries += [entry] * bool(point)
+        if text := layout.point_label(results, series, solution.row):
+            cell.entries.append((handle(color=colour, marker="o"), text))
     x, risks, _ = np.concatenate(every).T
     set_x_scale(axes, x, logarithmic=chosen[0].is_log)
     known = np.r_[risks[np.isfinite(risks)], [each.target for each in chosen]]

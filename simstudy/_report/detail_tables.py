@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 
+from simstudy._core.lists import grouped, spread
 from simstudy._core.records import Risk, RunRecords
 from simstudy._report.tables import (
     MathText,
     Numeric,
     Table,
     TableCell,
-    grouped,
     number_cell,
     value_cells,
     without_empty_columns,
 )
-from simstudy._report.wording import cut, has_several_losses, main_file, spread
+from simstudy._report.wording import cut, has_several_losses, main_file
 
 
 def failure_table(results: RunRecords, most_rows: int) -> Table | None:

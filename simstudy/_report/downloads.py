@@ -8,8 +8,8 @@ import struct
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from simstudy._core.lists import grouped
 from simstudy._report.drawings import Drawing
-from simstudy._report.tables import grouped
 
 _LARGEST_FILE = 4_000_000  # Bytes.
 _KINDS = {

@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import cycle, pairwise
 
+from simstudy._core.lists import grouped, spread
 from simstudy._core.records import RunRecords, Values
 from simstudy._report import layout
 from simstudy._report.arrangement import Arrangement
 from simstudy._report.factors import Key, Observation, combinations, hosts_of, levels, short_values
 from simstudy._report.layout import Style, handle
 from simstudy._report.panel_grid import Entry, PanelGrid, Slot
-from simstudy._report.tables import grouped
-from simstudy._report.wording import cut, spread
+from simstudy._report.wording import cut
 
 MOST_PANELS = 100
 MOST_LINES = 30

@@ -8,7 +8,7 @@ from typing import Any
 
 from simstudy._core.records import Risk, RiskSeries, RunRecords, Values
 from simstudy._core.study import is_number, show
-from simstudy._report.tables import grouped
+from simstudy._report.rounding import shortened
 
 Key = tuple[Any, ...]
 
@@ -131,24 +131,5 @@ def _names_a_spread(loss: str) -> bool:
     return loss.lower().rstrip(". ").endswith(("se", "sd"))
 
 
-def to_digits(value: Any, digits: int) -> Any:
-    """Round a fraction to significant digits. Those before the point are all kept."""
-    if not is_number(value) or value % 1 == 0:
-        return value
-    return float(f"{value:.{max(digits, len(str(int(abs(value)))))}g}")
-
-
 def short_values(results: RunRecords) -> dict[Key, Any]:
     return shortened(pair for row in results.risks for pair in row.point.items())
-
-
-def shortened(pairs: Iterable[tuple[str, Any]]) -> dict[Key, Any]:
-    """Round each value of each variable to three digits, or to as many as tell them apart."""
-    short: dict[Key, Any] = {}
-    for name, values in grouped(set(pairs)).items():
-        for digits in range(3, 18):
-            own = {(name, value): to_digits(value, digits) for value in values}
-            if len(set(own.values())) == len(values):
-                break
-        short |= own
-    return short

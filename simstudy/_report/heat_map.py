@@ -16,6 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
+from simstudy._core.lists import grouped
 from simstudy._core.records import Values
 from simstudy._report import layout
 from simstudy._report.facets import Facet, Facets, hide_inner_labels
@@ -23,9 +24,8 @@ from simstudy._report.factors import Observation, are_shares, count, is_numeric,
 from simstudy._report.layout import Style, handle
 from simstudy._report.marks import failure_notes
 from simstudy._report.panel_grid import Entry, PanelGrid, Slot
-from simstudy._report.panels import Array, suit_logarithms
+from simstudy._report.panels import Array, risks_by_series, scale_is_logarithmic
 from simstudy._report.scales import suits_log_scale, tick_logarithmically, tick_values
-from simstudy._report.tables import grouped
 
 _OUTLINED: Style = {"linewidth": 1.2, "path_effects": [withStroke(linewidth=2.4, foreground="w")]}
 _CURVE_COLOURS = ("#D55E00", "#CC79A7", "#E69F00")
@@ -125,10 +125,8 @@ def _colouring(panels: list[Facet], keys: Values) -> Style:
     risks = np.array([each.row.risk for each in every], dtype=float)
     known = risks[np.isfinite(risks)] if np.isfinite(risks).any() else np.zeros(1)
     nominal = every[0].row.nominal if len({each.row.nominal for each in every}) == 1 else None
-    is_linear = any(each.series.is_linear for each in every)
-    suits = not is_linear and suit_logarithms([risks], any(each.series.rate for each in every))
     norm, colours = Normalize(known.min(), known.max()), matplotlib.rcParams["image.cmap"]
-    if keys.get("scale", "log" if suits else "linear") == "log" and known.max() > 0:
+    if scale_is_logarithmic(risks_by_series(every), keys):
         norm = LogNorm(known[known > 0].min(), known.max())
     elif known.min() < 0 < known.max():
         norm, colours = CenteredNorm(0, abs(known).max()), "RdBu_r"

@@ -5,13 +5,13 @@ from __future__ import annotations
 import numpy as np
 from matplotlib.figure import Figure
 
+from simstudy._core.lists import spread
 from simstudy._core.records import LawRow, RiskSeries, RunRecords
 from simstudy._report import layout
-from simstudy._report.factors import short_values
 from simstudy._report.layout import NOMINAL, ORDERED, THEORY, Style, formula, handle, label
 from simstudy._report.panel_grid import PanelGrid, Slot
 from simstudy._report.scales import set_log_axis, set_x_scale
-from simstudy._report.wording import cut, leading_series, spread
+from simstudy._report.wording import cut, leading_series
 
 _MOST_SERIES = 6
 
@@ -36,12 +36,12 @@ def draw_laws(results: RunRecords) -> Figure | None:
 
 
 def _draw_quantiles(cell: Slot, results: RunRecords, series: RiskSeries, own: list[LawRow]) -> None:
-    [axes], chosen, short = cell.axes, spread(own, len(ORDERED)), short_values(results)
+    [axes], chosen = cell.axes, spread(own, len(ORDERED))
     for law, look in zip(chosen, ORDERED[-len(chosen) :], strict=True):
         look = look | {"markersize": 0.6 * look["markersize"], "linewidth": 0.7}
         axes.plot(law.expected, law.seen, **look)
-        point = {k: v for k, v in results.risks[law.row].point.items() if k not in series.setting}
-        cell.entries += [(handle(**look), layout.setting_label(point, short))] * bool(point)
+        if text := layout.point_label(results, series, law.row):
+            cell.entries.append((handle(**look), text))
     ends = [end for law in chosen for end in (law.expected[0], law.expected[-1])]
     axes.plot([min(ends), max(ends)], [min(ends), max(ends)], **THEORY[0])
     cell.entries.append((handle(**THEORY[0]), "the law"))

@@ -221,6 +221,12 @@ def series_label(results: RunRecords, series: RiskSeries) -> str:
     return setting_label(own | series.setting, short_values(results))
 
 
+def point_label(results: RunRecords, series: RiskSeries, row: int) -> str:
+    """Name a point within its series. It is "" if the series' setting says all."""
+    own = {k: v for k, v in results.risks[row].point.items() if k not in series.setting}
+    return setting_label(own, short_values(results))
+
+
 def minus(text: object) -> str:
     return str(text).replace("-", "−")
 

@@ -6,11 +6,12 @@ from dataclasses import replace
 
 from matplotlib.figure import Figure
 
+from simstudy._core.lists import grouped, spread
 from simstudy._core.records import RunRecords, Values
 from simstudy._report import layout
 from simstudy._report.facets import Facets, Trace, hide_inner_labels
 from simstudy._report.factors import Key, combinations, is_numeric, name_of
-from simstudy._report.figures import fill, set_x_axis
+from simstudy._report.line_panels import fill, set_x_axis
 from simstudy._report.marks import explained
 from simstudy._report.panels import (
     MOST_POINTS,
@@ -20,8 +21,7 @@ from simstudy._report.panels import (
     scale_is_logarithmic,
     verdict_only,
 )
-from simstudy._report.tables import grouped
-from simstudy._report.wording import cut, spread
+from simstudy._report.wording import cut
 
 _MOST_CASES = 8  # Up to these, the ticks name all the variables that move together.
 
@@ -33,7 +33,7 @@ def draw_lines(results: RunRecords, facets: Facets, keys: Values) -> Figure:
     groups = grouped((scale, index) for index, scale in enumerate(scales)).values()
     for group in groups:
         lines = [line for index in group for line in panels[index].lines]
-        is_logarithmic = scale_is_logarithmic(lines, keys)
+        is_logarithmic = scale_is_logarithmic([(line.series, line.risk) for line in lines], keys)
         name = name_of(each for index in group for each in facets.panels[index].members)
         for panel in (panels[index] for index in group):
             panel.is_logarithmic, panel.y_label = is_logarithmic, layout.label(name)

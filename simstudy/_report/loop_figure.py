@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from numpy.typing import NDArray
 
+from simstudy._core.lists import grouped
 from simstudy._core.records import Values
 from simstudy._report import layout, references
 from simstudy._report.facets import Facet, Facets, hide_inner_labels
@@ -19,9 +20,8 @@ from simstudy._report.factors import Key, are_shares, combinations, levels, name
 from simstudy._report.layout import GREY, NOMINAL, Style, handle
 from simstudy._report.marks import failure_notes, finish_linear_scale
 from simstudy._report.panel_grid import PanelGrid, Slot
-from simstudy._report.panels import Array, suit_logarithms
+from simstudy._report.panels import Array, risks_by_series, scale_is_logarithmic
 from simstudy._report.scales import set_log_axis
-from simstudy._report.tables import grouped
 
 _MOST_NAMED_LEVELS = 8
 _MOST_DIVIDERS = 30
@@ -59,18 +59,14 @@ def _fill(
     every = [each for _, panel in group for each in panel.members]
     rows, shared = [each.row for each in every], [cell.axes[0] for cell, _ in group]
     risks = np.array([row.risk for row in rows], dtype=float)
-    suits = not any(each.series.is_linear for each in every) and suit_logarithms([risks], False)
-    is_logarithmic = keys.get("scale", "log" if suits else "") == "log" and (risks > 0).any()
+    is_logarithmic = scale_is_logarithmic(risks_by_series(every), keys)
     for axes in shared[1:]:
         axes.sharey(shared[0])
     if is_logarithmic:
         set_log_axis(shared[0], risks)
     limits = (0, 1) if are_shares(rows) else (-np.inf, np.inf)
-    notes, name, has_level = (
-        set(failure_notes(rows)),
-        name_of(every),
-        references.shows_nominal(rows),
-    )
+    notes, name = set(failure_notes(rows)), name_of(every)
+    has_level = references.shows_nominal(rows)
     for (cell, panel), axes in zip(group, shared, strict=True):
         traces = facets.traces(panel)
         for trace, weight in zip(traces, weights(len(traces)), strict=True):

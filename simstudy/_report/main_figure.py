@@ -9,11 +9,11 @@ from simstudy._report import layout
 from simstudy._report.arrangement import Arrangement, arrange
 from simstudy._report.facets import Facets, with_curves_placed
 from simstudy._report.factors import Observation, observations, selected
-from simstudy._report.figures import draw_rates
 from simstudy._report.heat_map import draw_map, split_curves
 from simstudy._report.line_figure import draw_lines
 from simstudy._report.loop_figure import draw_loops
 from simstudy._report.panels import has_slopes
+from simstudy._report.rate_figure import draw_rates
 
 
 def draw_main(results: RunRecords, keys: Values | None = None) -> Figure:

@@ -11,10 +11,10 @@ from matplotlib.lines import Line2D
 from matplotlib.transforms import ScaledTranslation
 from numpy.typing import NDArray
 
+from simstudy._core.lists import spread
 from simstudy._core.records import Risk
 from simstudy._report.layout import GREY, Style
 from simstudy._report.panels import Array
-from simstudy._report.wording import spread
 
 _BARS = "Bars: ±2 standard errors."
 _HOLLOW = "Hollow: computed, not simulated."

@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
+from simstudy._core.lists import grouped
 from simstudy._core.records import Risk
 from simstudy._report.factors import is_at
-from simstudy._report.tables import grouped
 
 _CHANCE = 0.0027  # Of three standard errors, so that a table of good values has hardly a mark.
 _NAMES_A_SIZE = re.compile(r"size|level|null|type.?(i|1)(?![i1])|false.?pos", re.IGNORECASE)

@@ -6,9 +6,9 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
 
+from simstudy._core.lists import grouped
 from simstudy._core.records import MISSES, STANDS, Risk, RiskSeries, RunRecords
 from simstudy._report.off_level import off_level
-from simstudy._report.tables import grouped
 from simstudy._report.wording import (
     claims,
     counted,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from simstudy._report.tables import ESTIMATOR_OR_CURVE, MathText, Table, TableCell
+from simstudy._report.tables import ESTIMATOR_OR_CURVE, MathText, Table, TableCell, holds_numbers
 
 _ROOM = 132  # Characters that a desktop shows, and a sheet of paper in small type.
 _LONGEST_WORD = 24  # Longer text is wrapped.
@@ -89,7 +89,7 @@ def _parts(table: Table, filters: Filters) -> Iterator[PageTable]:
         ]
         estimators = [table.header[i] * (0 <= i - table.keys < table.estimators) for i in block]
         columns = [
-            (table.is_numeric(index), filters.marks([("estimator", label)]))
+            (holds_numbers(table.rows, index), filters.marks([("estimator", label)]))
             for index, label in zip(block, estimators, strict=True)
         ]
         characters = sum(widths[index] + 2 for index in block)

@@ -10,21 +10,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from simstudy._core.lists import grouped, spread
 from simstudy._core.records import Rate, Risk, RiskSeries, RunRecords, Values
 from simstudy._core.study import argument_of_log, is_number
 from simstudy._report import layout
 from simstudy._report.factors import (
     Key,
+    Observation,
     are_shares,
     hosts_of,
     measure_name,
     short_values,
-    to_digits,
 )
 from simstudy._report.layout import Style
 from simstudy._report.panel_grid import Entry
-from simstudy._report.tables import grouped
-from simstudy._report.wording import cut, has_several_losses, leading_series, spread
+from simstudy._report.rounding import to_digits
+from simstudy._report.wording import cut, has_several_losses, leading_series
 
 Array = NDArray[np.float64]
 
@@ -106,13 +107,19 @@ class Panel:
     moving: str = ""  # The variable behind `along`, if that is a formula of one.
 
 
-def scale_is_logarithmic(lines: Sequence[Line], keys: Values) -> bool:
+def scale_is_logarithmic(drawn: Sequence[tuple[RiskSeries, Array]], keys: Values) -> bool:
+    """`drawn` has each series with those of its risks that are to share the scale."""
     if "scale" in keys:
-        return keys["scale"] == "log" and any((line.risk > 0).any() for line in lines)
-    has_rate = any(line.series.rate for line in lines)
-    if not has_rate and any(line.series.is_linear for line in lines):
+        return keys["scale"] == "log" and any((risks > 0).any() for _, risks in drawn)
+    has_rate = any(series.rate for series, _ in drawn)
+    if not has_rate and any(series.is_linear for series, _ in drawn):
         return False
-    return suit_logarithms([line.risk for line in lines], has_rate)
+    return suit_logarithms([risks for _, risks in drawn], has_rate)
+
+
+def risks_by_series(every: Iterable[Observation]) -> list[tuple[RiskSeries, Array]]:
+    groups = grouped((id(each.series), each) for each in every).values()
+    return [(own[0].series, np.array([e.row.risk for e in own], dtype=float)) for own in groups]
 
 
 def hold_shares(lines: Sequence[Line]) -> bool:
@@ -217,7 +224,7 @@ def _panel(
             own = look if series.is_curve else look | parts.get(key, {})
             lines.append(line := _line(results, series, term, part, own))
             line.term = verdict_only(line.term) if held else line.term
-    is_logarithmic = scale_is_logarithmic(lines, keys)
+    is_logarithmic = scale_is_logarithmic([(line.series, line.risk) for line in lines], keys)
     is_judged = is_logarithmic and any(series.rate for series in group)
     pairs = [(line.series, row) for line in lines for row in line.rows]
     moving = [name for name in results.variables if name not in group[0].setting]

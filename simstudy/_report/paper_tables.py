@@ -13,7 +13,7 @@ from simstudy._report.latex_labels import FALLBACK_MACRO, latex_label
 from simstudy._report.paging import LARGEST_ERROR, Heading, PaperTable, TypeSize, paged
 from simstudy._report.results_table import MOST_ROWS, results_table
 from simstudy._report.rounding import Number
-from simstudy._report.tables import MathText, Numeric
+from simstudy._report.tables import MathText, Numeric, holds_numbers
 from simstudy._report.typeset import formula_tex, typeset
 
 
@@ -37,14 +37,12 @@ def paper_files(results: RunRecords, keys: Values | None = None) -> dict[str, st
     return files
 
 
-def _is_numeric(table: PaperTable, column: int) -> bool:
-    return any(isinstance(row[column], Number | Numeric) for row in table.rows)
-
-
 def as_markdown(table: PaperTable) -> str:
     """Markdown has one row of headings."""
     lines = [[": ".join(map(_markdown, own)) for own in table.headings]]
-    lines.append(["--:" if _is_numeric(table, i) else ":--" for i in range(len(table.headings))])
+    lines.append(
+        ["--:" if holds_numbers(table.rows, i) else ":--" for i in range(len(table.headings))]
+    )
     lines += [list(map(_markdown, row)) for row in table.rows]
     if table.largest_errors:
         keys = [LARGEST_ERROR, *[""] * table.keys][: table.keys]
@@ -79,7 +77,9 @@ def as_latex(table: PaperTable) -> str:
 
 
 def _float(table: PaperTable, size: TypeSize) -> str:
-    columns = "".join("r" if _is_numeric(table, i) else "l" for i in range(len(table.headings)))
+    columns = "".join(
+        "r" if holds_numbers(table.rows, i) else "l" for i in range(len(table.headings))
+    )
     lines = [
         r"\begin{table}",
         rf"\centering\{size.command}\setlength{{\tabcolsep}}{{{size.gap}pt}}",

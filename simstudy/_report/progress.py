@@ -11,7 +11,7 @@ from datetime import timedelta
 from time import monotonic
 from typing import Any, TextIO
 
-from simstudy._report.wording import printable
+from simstudy._report.wording import counted, printable
 
 _QUIET_AT_FIRST = 0.3
 _FIRST_LINE, _LONGEST_SILENCE = 2.0, 60.0
@@ -65,7 +65,7 @@ class ProgressDisplay:
             if seconds_left is None
             else f"about {show_duration(max(1, round(seconds_left)))} left"
         )
-        text = f"{losses:,} losses on {workers} worker{'s' * (workers != 1)}, {left}"
+        text = f"{losses:,} losses on {counted(workers, 'worker')}, {left}"
         if not self._stream.isatty():
             if elapsed >= self._next_line:
                 self._say(text)

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
+from simstudy._core.lists import grouped
 from simstudy._core.records import STANDS, Rate, Risk
 from simstudy._report.layout import GREY, NOMINAL, THEORY, Style, formula, handle, minus
 from simstudy._report.panel_grid import Entry
 from simstudy._report.panels import Array, Line, Panel
-from simstudy._report.tables import grouped
 from simstudy._report.wording import cut
 
 DASH: Style = {"linestyle": "", "marker": "_", "markersize": 9}  # For a line that has one point.

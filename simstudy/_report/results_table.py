@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
+from simstudy._core.lists import grouped, spread
 from simstudy._core.records import MANY_VALUES, Risk, RunRecords, Values
 from simstudy._core.study import show_values
 from simstudy._report.answer_tables import solution_cells, with_errors
@@ -25,17 +26,20 @@ from simstudy._report.off_level import off_level
 from simstudy._report.paging import Heading, PaperTable, paged
 from simstudy._report.rounding import NumberFormat
 from simstudy._report.tables import (
+    MOST_ESTIMATORS,
+    MOST_LOSSES,
     MathText,
     Numeric,
     TableCell,
-    grouped,
+    distinct_bounds,
+    in_place_of_a_risk,
     marks_explained,
+    marks_of,
     value_cell,
 )
-from simstudy._report.wording import cut, main_file, spread
+from simstudy._report.wording import cut, main_file
 
 MOST_ROWS = 400
-_MOST_ESTIMATORS, _MOST_LOSSES = 24, 12
 _MOST_TO_FIT = 2000  # No page holds more numbers, so no further layouts are tried for them.
 
 _WORDS = {"estimator": "estimator", "estimand": "estimand", "loss": "measure"}
@@ -90,8 +94,8 @@ def _within_limits(
     cuts, variables, file = [], results.variables, main_file(results)
     for names, most, things in (
         (variables, MOST_ROWS, "grid points"),
-        (["estimator"], _MOST_ESTIMATORS, "estimators"),
-        (["loss"], _MOST_LOSSES, "losses"),
+        (["estimator"], MOST_ESTIMATORS, "estimators"),
+        (["loss"], MOST_LOSSES, "losses"),
     ):
         keys = list(dict.fromkeys(each.key(names) for each in every))
         kept = set(spread(keys, most) if names is variables else keys[:most])
@@ -109,10 +113,8 @@ def _entries(every: list[Observation], results: RunRecords, keys: Values) -> lis
         name = name_of(own) if loss else _new_label("curve", by_loss)
         for each in own:
             row = each.row
-            mark = "!" * bool(row.failures) + "†" * (id(row) in off)
-            mark += "*" * (row.path == "exact" and bool(loss))
-            text = "" if row.risk is not None else "failed" if row.failures else "none"
-            text = solutions.get(id(row), text)
+            mark = marks_of(row, is_off_level=id(row) in off) * bool(loss)
+            text = solutions.get(id(row), in_place_of_a_risk(row) * (row.risk is None))
             fields = {"text": text} if text else {"value": row.risk, "se": row.se, "mark": mark}
             entries.append(_entry(each, {"loss": name}, **fields))
         entries += _bounds(own, name, variables, levels(every, "estimator"))
@@ -135,25 +137,14 @@ def _bounds(
     own: list[Observation], loss: str, variables: list[str], taken: list[str]
 ) -> list[_Entry]:
     """Give each distinct lower bound once, named after the first estimator that it is for."""
-    distinct: dict[str, dict[Key, Observation]] = {}
-    bounded = ((each.row.estimator, each) for each in own if each.row.lower_bound is not None)
-    for label, members in grouped(bounded).items():
-        mine = {each.key(variables): each for each in members}
-        if not any(
-            all(
-                key in other and other[key].row.lower_bound == e.row.lower_bound
-                for key, e in mine.items()
-            )
-            for other in distinct.values()
-        ):
-            distinct[label] = mine
+    bounded = grouped((e.row.estimator, e) for e in own if e.row.lower_bound is not None)
+    bounds = {k: {e.key(variables): e.row.lower_bound for e in v} for k, v in bounded.items()}
     return [
         _entry(
             each, {"loss": loss, "estimator": _new_label(name, taken)}, value=each.row.lower_bound
         )
-        for label, members in distinct.items()
-        for name in ["lower bound" + f" ({label})" * (len(distinct) > 1)]
-        for each in members.values()
+        for label, name in distinct_bounds(bounds).items()
+        for each in bounded[label]
     ]
 
 

@@ -6,24 +6,26 @@ from collections.abc import Callable, Container
 from dataclasses import replace
 from statistics import median
 
+from simstudy._core.lists import grouped, spread
 from simstudy._core.records import Risk, RiskSeries, RunRecords
 from simstudy._report.answer_tables import solution_cells, with_errors
 from simstudy._report.factors import measure_name
 from simstudy._report.off_level import off_level
 from simstudy._report.rounding import Number, NumberFormat, decimals, rounded
 from simstudy._report.tables import (
+    MOST_ESTIMATORS,
+    MOST_LOSSES,
     MathText,
     Table,
     TableCell,
-    grouped,
+    distinct_bounds,
+    in_place_of_a_risk,
     marks_explained,
+    marks_of,
     number_cell,
     value_cells,
 )
-from simstudy._report.wording import cut, main_file, spread
-
-_MOST_ESTIMATORS = 24
-_MOST_LOSSES = 12
+from simstudy._report.wording import cut, main_file
 
 _Writer = Callable[[float, float | None], Number]
 
@@ -34,7 +36,7 @@ def risk_tables(results: RunRecords, most_rows: int) -> list[Table]:
     series = grouped((each.loss, each) for each in results.series)
     tables = [
         _risk_table(results, series[loss], rows, most_rows)
-        for loss, rows in list(by_loss.items())[:_MOST_LOSSES]
+        for loss, rows in list(by_loss.items())[:MOST_LOSSES]
     ]
     if tables:
         tables[-1].notes += cut(len(tables), len(by_loss), "losses", main_file(results))
@@ -47,11 +49,11 @@ def _risk_table(
     variables = _moving(results.variables, risks) if series[0].is_curve else results.variables
     by_point = grouped((tuple(map(row.point.get, variables)), row) for row in risks)
     every_label = list(dict.fromkeys(row.estimator for row in risks))
-    labels, loss = every_label[:_MOST_ESTIMATORS], risks[0].loss
+    labels, loss = every_label[:MOST_ESTIMATORS], risks[0].loss
     groups = spread(list(by_point.values()), most_rows)
     lines = [{row.estimator: row for row in group} for group in groups]
     points = value_cells([group[0].point for group in groups], variables)
-    bounds = _distinct_bounds(labels, lines)
+    bounds = _bound_columns(labels, lines)
     has_rate = any(each.rate for each in series)
     write = rounded if has_rate else _one_format([row for group in groups for row in group])
     off = set(map(id, off_level(risks, results.table.get("mark", True))))
@@ -115,22 +117,16 @@ def _one_format(risks: list[Risk]) -> _Writer:
 
 def _risk_cell(row: Risk, write: _Writer, off: Container[int]) -> TableCell:
     if row.risk is None:
-        return "failed" if row.failures else "none"
-    if row.path == "exact":
-        return rounded(row.risk, mark="*")
-    return replace(write(row.risk, row.se), mark="!" * bool(row.failures) + "†" * (id(row) in off))
+        return in_place_of_a_risk(row)
+    number = rounded(row.risk) if row.path == "exact" else write(row.risk, row.se)
+    return replace(number, mark=marks_of(row, is_off_level=id(row) in off))
 
 
-def _distinct_bounds(labels: list[str], lines: list[dict[str, Risk]]) -> dict[str, list[TableCell]]:
+def _bound_columns(labels: list[str], lines: list[dict[str, Risk]]) -> dict[str, list[TableCell]]:
     """Return a column for each lower bound, named after the first estimator that it is for."""
-    columns: dict[str, list[TableCell]] = {}
-    for label in labels:
-        own = [number_cell(line[label].lower_bound) if label in line else "" for line in lines]
-        is_known = any(
-            all(mine in ("", theirs) for mine, theirs in zip(own, column, strict=True))
-            for column in columns.values()
-        )
-        if any(own) and not is_known:
-            columns[label] = own
-    several = len(columns) > 1
-    return {"lower bound" + f" ({label})" * several: own for label, own in columns.items()}
+    columns = {
+        label: [number_cell(line[label].lower_bound) if label in line else "" for line in lines]
+        for label in labels
+    }
+    known = {k: {i: cell for i, cell in enumerate(own) if cell} for k, own in columns.items()}
+    return {heading: columns[label] for label, heading in distinct_bounds(known).items()}

@@ -1,11 +1,15 @@
-"""Numbers rounded by their standard errors."""
+"""Numbers rounded by their standard errors, and grid values to what tells them apart."""
 
 from __future__ import annotations
 
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Context, Decimal
+from typing import Any
+
+from simstudy._core.lists import grouped
+from simstudy._core.study import is_number
 
 _MOST_DIGITS = 10
 _CONTEXT = Context(prec=28)  # The user may have changed the global one.
@@ -30,14 +34,14 @@ class Number:
         return text + self.mark
 
 
-def rounded(value: float, se: float | None = None, *, mark: str = "") -> Number:
+def rounded(value: float, se: float | None = None) -> Number:
     """Keep two digits of the error, and the value to the same place; without one, four digits.
 
     >>> print(rounded(0.123456, 0.00234), rounded(1.23456e-9, 2.34e-11), rounded(2 / 3), sep="; ")
     0.1235 ± 0.0023; (1.235 ± 0.023)e-9; 0.6667
     """
     if not value and not se:
-        return Number("0", mark=mark)
+        return Number("0")
     size = max(abs(value), se or 0)
     # An error that is mere floating-point noise says nothing about the digits.
     error = se if se and se > size * 10.0**-_MOST_DIGITS else None
@@ -49,7 +53,7 @@ def rounded(value: float, se: float | None = None, *, mark: str = "") -> Number:
         digits = _CONTEXT.quantize(Decimal.from_float(number), _CONTEXT.scaleb(1, last))
         return f"{_CONTEXT.scaleb(digits, -power):z.{power - last}f}"
 
-    return Number(written(value), written(error) if error else "", power, mark)
+    return Number(written(value), written(error) if error else "", power)
 
 
 @dataclass(frozen=True)
@@ -106,6 +110,25 @@ class NumberFormat:
 def decimals(se: float | None) -> int:
     """Return the decimal places for a slope: two digits of its error, and two to four places."""
     return min(4, max(2, 1 - _leading_power(se, 2))) if se else 3
+
+
+def to_digits(value: Any, digits: int) -> Any:
+    """Round a fraction to significant digits. Those before the point are all kept."""
+    if not is_number(value) or value % 1 == 0:
+        return value
+    return float(f"{value:.{max(digits, len(str(int(abs(value)))))}g}")
+
+
+def shortened(pairs: Iterable[tuple[str, Any]], least: int = 3) -> dict[tuple[Any, ...], Any]:
+    """Round each value of each variable to so many digits, or to as many as tell them apart."""
+    short: dict[tuple[Any, ...], Any] = {}
+    for name, values in grouped(set(pairs)).items():
+        for digits in range(least, 18):
+            own = {(name, value): to_digits(value, digits) for value in values}
+            if len(set(own.values())) == len(values):
+                break
+        short |= own
+    return short
 
 
 def _leading_power(number: float, digits: int) -> int:

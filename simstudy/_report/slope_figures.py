@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from simstudy._core.lists import grouped, spread
 from simstudy._core.records import Rate, RiskSeries, RunRecords, TuningTrend
 from simstudy._core.study import is_number
 from simstudy._report import layout
@@ -16,8 +17,7 @@ from simstudy._report.panel_grid import PanelGrid, Slot
 from simstudy._report.panels import MOST_LINES, MOST_POINTS, suit_logarithms
 from simstudy._report.rounding import decimals
 from simstudy._report.scales import set_log_axis, set_x_scale
-from simstudy._report.tables import grouped
-from simstudy._report.wording import cut, has_several_losses, spread
+from simstudy._report.wording import cut, has_several_losses
 
 _FEWEST_SETTINGS = 4
 _MOST_PANELS = 6

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from simstudy._core.records import Rate, RiskSeries, RunRecords, Values
+from simstudy._core.records import Rate, Risk, RiskSeries, RunRecords, Values
 from simstudy._core.study import is_number, show
-from simstudy._report.rounding import Number, decimals, rounded
+from simstudy._report.rounding import Number, decimals, rounded, shortened
 from simstudy._report.wording import cut, has_several_losses, leading_series, series_name
 
 LIMIT = "in the limit"
 ESTIMATOR_OR_CURVE = "estimator or curve"
+MOST_ESTIMATORS, MOST_LOSSES = 24, 12  # In a table of risks.
 
 _MARKS = {
     "*": "computed, not simulated.",
@@ -44,9 +45,6 @@ class Table:
     estimators: int = 0  # How many columns after the keys are each of one estimator.
     loss: str = ""  # If it is all of one.
 
-    def is_numeric(self, column: int) -> bool:
-        return any(isinstance(row[column], Number | Numeric) for row in self.rows)
-
     def blocks(self, widths: Sequence[int], room: int) -> list[list[int]]:
         """Split the columns into blocks that fit, so that no number is cut or wrapped."""
         blocks = [list(range(min(self.keys + 1, len(widths))))]
@@ -65,11 +63,25 @@ class Table:
         return replace(self, header=[self.header[column] for column in columns], rows=body)
 
 
-def grouped(pairs: Iterable[tuple[Hashable, Any]]) -> dict[Any, list[Any]]:
-    groups: dict[Any, list[Any]] = {}
-    for key, item in pairs:
-        groups.setdefault(key, []).append(item)
-    return groups
+def holds_numbers(rows: Iterable[Sequence[TableCell]], column: int) -> bool:
+    return any(isinstance(row[column], Number | Numeric) for row in rows)
+
+
+def marks_of(row: Risk, *, is_off_level: bool) -> str:
+    return "!" * bool(row.failures) + "†" * is_off_level + "*" * (row.path == "exact")
+
+
+def in_place_of_a_risk(row: Risk) -> str:
+    return "failed" if row.failures else "none"
+
+
+def distinct_bounds(bounds: Mapping[str, Mapping[Any, object]]) -> dict[str, str]:
+    """Given each estimator's lower bounds by grid point, head those that add to the earlier."""
+    kept: list[str] = []
+    for label, own in bounds.items():
+        if own and not any(own.items() <= bounds[other].items() for other in kept):
+            kept.append(label)
+    return {label: "lower bound" + f" ({label})" * (len(kept) > 1) for label in kept}
 
 
 def marks_explained(rows: Iterable[Iterable[TableCell]]) -> list[str]:
@@ -164,12 +176,9 @@ def _theory(term: Rate) -> TableCell:
 
 def value_cells(points: Sequence[Values], names: Sequence[str]) -> list[list[TableCell]]:
     """Write grid values with four digits, unless it takes more to tell them apart."""
-    columns = []
-    for name in names:
-        values = [point.get(name, "") for point in points]
-        short = [float(f"{v:.4g}") if isinstance(v, float) and v % 1 else v for v in values]
-        columns.append(map(value_cell, short if len(set(short)) == len(set(values)) else values))
-    return [list(row) for row in zip(*columns, strict=True)] or [[] for _ in points]
+    rows = [[(name, point.get(name, "")) for name in names] for point in points]
+    short = shortened((pair for row in rows for pair in row), 4)
+    return [[value_cell(short[pair]) for pair in row] for row in rows]
 
 
 def value_cell(value: Any) -> TableCell:

@@ -12,13 +12,14 @@ from pathlib import Path
 
 from rich.cells import cell_len
 
+from simstudy._core.lists import grouped
 from simstudy._core.records import RunRecords
 from simstudy._report import command_lines, tables, wording
 from simstudy._report.answer_tables import law_table
 from simstudy._report.detail_tables import failure_table
 from simstudy._report.outcome import outcome_of
 from simstudy._report.risk_tables import risk_tables
-from simstudy._report.tables import Table, TableCell
+from simstudy._report.tables import Table, TableCell, holds_numbers
 from simstudy._report.wording import counted, printable
 
 _MOST_POINTS = 48
@@ -79,7 +80,7 @@ def _wrapped(paragraphs: Sequence[str], width: int) -> list[str]:
 def _table(table: Table, width: int, *, fold: bool = False) -> list[str]:
     """With `fold`, as many leading keys become headings as it takes to keep each row whole."""
     cells = zip(table.header, *table.rows, strict=True)
-    columns = [_column(own, table.is_numeric(index)) for index, own in enumerate(cells)]
+    columns = [_column(own, holds_numbers(table.rows, index)) for index, own in enumerate(cells)]
     widths = [len(rule) for _, rule, *_ in columns]
     needed = [sum(w + 2 for w in widths[k:]) - 2 * (k == 0) for k in range(table.keys + 1)]
     if fold and needed[0] > width and tables.LIMIT in table.header:  # The sentences say it too.
@@ -119,7 +120,7 @@ def _at_most(messages: Sequence[str], things: str) -> list[str]:
 
 def _reasons(results: RunRecords) -> list[str]:
     with_loss = wording.has_several_losses(results)
-    by_reason = tables.grouped(
+    by_reason = grouped(
         (" ".join(reasons), wording.series_name(series, with_loss))
         for series in sorted(wording.claims(results), key=lambda series: series.as_expected)
         if (reasons := wording.reasons(results, series))

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from simstudy._core.lists import grouped
 from simstudy._core.records import STANDS, RiskSeries, RunRecords
 from simstudy._core.study import show, show_values
 from simstudy._report import wording
-from simstudy._report.tables import grouped
 
 _MOST_SENTENCES = 60
 _MOST_REASONS = 20

@@ -5,12 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 from simstudy._core.records import STANDS, Check, Fault, RiskSeries, RunRecords
 from simstudy._core.study import show_values
-
-T = TypeVar("T")
 
 # Control codes, the marks that reverse text, and halves of surrogate pairs.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -31,13 +28,6 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 
 def listed(words: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
-
-
-def spread(items: Sequence[T], most: int) -> list[T]:
-    """Return at most so many items, evenly spaced from the first to the last."""
-    if len(items) <= most:
-        return list(items)
-    return [items[round(step * (len(items) - 1) / (most - 1))] for step in range(most)]
 
 
 def cut(shown: int, total: int, things: str, file: str = "") -> list[str]:

@@ -77,7 +77,7 @@ def test_a_named_layout_puts_each_risk_in_its_panel_on_its_line():
         assert len({(n.get_color(), n.get_linestyle()) for n in lines}) == 4
         assert axes.get_ylabel() == loss
     assert [t.get_text() for axes in figure.axes for t in axes.texts] == [
-        rf"$\mathrm{{noise}}$ = {noise}" for noise in SCENARIOS["noise"]
+        f"noise = {noise}" for noise in SCENARIOS["noise"]
     ]
     assert_nothing_collides(figure)
 
@@ -402,6 +402,13 @@ def test_every_panel_is_spaced_as_its_shared_log_scales_say(keys):
         steps = np.diff(axes.transData.transform([(10, 10), (100, 1), (1000, 0.1)]), axis=0)
         assert steps[0, 1] == pytest.approx(steps[1, 1])
         assert (steps[0, 0] == pytest.approx(steps[1, 0])) == ("x" in keys)
+
+
+@pytest.mark.parametrize("keys", [{"x": "n"}, {"loops": "n"}])
+def test_risks_with_a_rate_get_a_log_scale_however_little_they_vary(made_up, keys):
+    for rate, scale in (("1/n", "log"), ("", "linear")):
+        results = made_up({"a": lambda n: 1 / n}, ns=(10, 20, 30), rate=rate)
+        assert figure_of(results, **keys).axes[0].get_yscale() == scale
 
 
 @pytest.mark.parametrize("keys", [{}, {"x": "n"}])

@@ -236,3 +236,12 @@ def test_paper_tables_escape_labels_and_mark_computed_values(made_up):
     assert "$-1.000$ & $[-1.020, -0.980]$" in files["rates.tex"]
     assert "verdict" in files["rates.tex"]
     assert "expected" not in files["rates.tex"] + files["rates.md"]
+
+
+def test_a_grid_value_keeps_its_digits_before_the_point_and_those_that_tell_it_apart(made_up):
+    def shown(*values):
+        text = as_text(made_up({"a": lambda n: 1 / n}, ns=values, rate=""), None)
+        return [line.split()[0] for line in text.splitlines() if "±" in line][1:]
+
+    assert shown(2 / 3, 12345.678) == ["0.6667", "12346"]
+    assert shown(1.000012345, 1.000023456) == ["1.00001", "1.00002"]

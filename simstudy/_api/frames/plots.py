@@ -10,12 +10,13 @@ from simstudy import measures
 from simstudy._api.frames.columns import Columns, as_pandas, listed, numbers, require
 from simstudy._api.frames.replicates import baselines_of, columns_of, replicates_of, require_fields
 from simstudy._core.errors import StudyError
+from simstudy._core.lists import spread
 from simstudy._report import layout
-from simstudy._report.factors import shortened
 from simstudy._report.layout import COLOURS, GREY, handle
 from simstudy._report.loop_figure import draw_key, draw_steps, weights
 from simstudy._report.panel_grid import PanelGrid, Slot
-from simstudy._report.wording import counted, spread
+from simstudy._report.rounding import shortened
+from simstudy._report.wording import counted
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -17,6 +17,7 @@ def execute(arguments: Namespace) -> int:
         from simstudy._engine.forecast import forecast
         from simstudy._engine.plan.routes import Options
         from simstudy._report.progress import show_duration
+        from simstudy._report.wording import counted
 
         print(study.title, *_resolved(study), sep="\n", flush=True)
         cost = forecast(study, Options(request.shortcuts, request.exact))
@@ -35,7 +36,7 @@ def execute(arguments: Namespace) -> int:
     print(
         f"Work: about {cost.losses:,} losses, or {show_bytes(8 * cost.stored_numbers)} in the store"
     )
-    print(f"Time: about {seconds} on {workers} worker{'s' * (workers > 1)}, from nothing stored")
+    print(f"Time: about {seconds} on {counted(workers, 'worker')}, from nothing stored")
     print(f"Memory: about {memory}")
     if study.settle:
         further = {cell.grid_point[study.open_axis]: None for cell in study.settle.cells}

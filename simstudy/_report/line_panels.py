@@ -1,4 +1,4 @@
-"""Panels of lines: risk against a variable, with the theory, and risk ÷ rate beneath."""
+"""Drawing panels of lines, with their theory, their legend and risk ÷ rate beneath."""
 
 from __future__ import annotations
 
@@ -7,38 +7,20 @@ from dataclasses import replace
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
-from simstudy._core.records import Rate, RunRecords, Values
-from simstudy._core.study import is_number
+from simstudy._core.records import Rate
 from simstudy._report import layout, references
 from simstudy._report.layout import formula, minus
 from simstudy._report.marks import (
     Points,
     draw_points,
-    explained,
     failure_notes,
     finish_linear_scale,
 )
-from simstudy._report.panel_grid import PanelGrid, Slot
-from simstudy._report.panels import Array, Line, Panel, hold_shares, panels_of
+from simstudy._report.panel_grid import Slot
+from simstudy._report.panels import Array, Line, Panel, hold_shares
 from simstudy._report.rounding import decimals
 from simstudy._report.scales import set_log_axis, set_x_scale
-
-_MOVED = "Joint fit: in each panel the other terms are held fixed by their fitted slopes."
-
-
-def draw_rates(results: RunRecords, keys: Values) -> Figure:
-    """Draw a panel for each setting, loss and `along` term, each on scales of its own."""
-    panels, cuts = panels_of(results, keys)
-    page = PanelGrid(len(panels), [i for i, p in enumerate(panels) if p.has_ratio], keys)
-    notes = set()
-    for cell, panel in zip(page.cells, panels, strict=True):
-        set_x_axis(cell.axes[-1], [panel], page.panel_width)
-        notes |= fill([cell], [panel])
-        if panel.moving:
-            _name_grid_points(cell.axes[0], panel)
-    return page.finish(explained(notes) + [_MOVED] * any(p.is_moved for p in panels) + cuts)
 
 
 def set_x_axis(axes: Axes, panels: Sequence[Panel], inches: float) -> None:
@@ -48,22 +30,6 @@ def set_x_axis(axes: Axes, panels: Sequence[Panel], inches: float) -> None:
     x = np.concatenate([line.x for panel in panels for line in panel.lines])
     is_a_rate = any(p.is_logarithmic and n.series.rate for p in panels for n in p.lines)
     set_x_scale(axes, x, logarithmic=True if is_a_rate else None, inches=inches)
-
-
-def _name_grid_points(axes: Axes, panel: Panel) -> None:
-    """Above an axis such as log(n), show n itself."""
-    line = max(panel.lines, key=lambda each: len(each.x))
-    values = [row.point[panel.moving] for row in line.rows]
-    if len(values) < 2 or not all(map(is_number, values)):
-        return
-    kept, logs = [0], np.log(line.x)
-    for index in range(1, len(values)):
-        if logs[index] - logs[kept[-1]] > np.ptp(logs) / 6.5:
-            kept.append(index)
-    top = axes.secondary_xaxis("top")
-    top.set_ticks(line.x[kept], [layout.value_label(values[i]) for i in kept])
-    top.minorticks_off()
-    top.set_xlabel(formula(panel.moving))
 
 
 def fill(cells: Sequence[Slot], panels: Sequence[Panel]) -> set[str]:
