@@ -67,6 +67,11 @@ def by_label(value: Any) -> dict[str, Any]:
     return {str(label): column for label, column in value.items()}
 
 
+def _around(value: Any, label: str) -> dict[str, Any]:
+    """As `by_label`, but a dict that has the label is not copied, as each estimand would do."""
+    return value if type(value) is dict and label in value else by_label(value)
+
+
 def field_of(estimate: Any, name: str) -> Any:
     """Return an entry of a dict or a Series, or an attribute. None means that there is none."""
     if isinstance(estimate, Mapping):
@@ -98,7 +103,7 @@ def has_fields(estimate: Any) -> bool:
 
 
 def entry(value: Any, label: str, owner: str) -> Any:
-    entries = by_label(value)
+    entries = _around(value, label)
     if label not in entries:
         near = nearest(label, entries)
         listed = ", ".join(list(entries)[:12]) + ", ..." * (len(entries) > 12)
@@ -115,13 +120,13 @@ def for_estimand(estimate: Any, label: str, is_only: bool) -> Any:
     >>> for_estimand({"a": 1.0, "b": {"estimate": 2.0}}, "b", False)
     {'estimate': 2.0}
     """
-    fields = by_label(estimate)
+    fields = _around(estimate, label)
     if label in fields:
         return _kept(fields[label])
     if is_object := isinstance(estimate, OpenFields) or not fields:
         fields = {name: v for name in FIELDS if (v := field_of(estimate, name)) is not None}
     standard = {name: _kept(fields[name]) for name in FIELDS if name in fields}
-    labelled = [name for name, value in standard.items() if by_label(value)]
+    labelled = [name for name, value in standard.items() if _around(value, label)]
     if not labelled:
         if fields and not standard:
             return entry(estimate, label, "the estimate")
@@ -131,18 +136,18 @@ def for_estimand(estimate: Any, label: str, is_only: bool) -> Any:
             f"the estimate has no label {label!r}. With several estimands, return a dict or a "
             "Series with an entry for each."
         )
-    picked = {name: by_label(value).get(label, value) for name, value in fields.items()}
+    picked = {name: _around(value, label).get(label, value) for name, value in fields.items()}
     picked |= {name: entry(standard[name], label, f"the estimator's {name!r}") for name in labelled}
     if isinstance(estimate, OpenFields):
         picked = {
-            name: by_label(value).get(label, value) for name, value in estimate.items()
+            name: _around(value, label).get(label, value) for name, value in estimate.items()
         } | picked
     return OpenFields(picked, estimate, label) if is_object else picked
 
 
 def truth_of(theta: Any, label: str, is_only: bool) -> Any:
     """Return one estimand's true value, from an entry or an attribute of theta."""
-    if by_label(theta):
+    if _around(theta, label):
         return entry(theta, label, "theta")
     if is_only and (isinstance(theta, int | float) or hasattr(theta, "dtype")):
         return theta

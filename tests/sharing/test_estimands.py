@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from simstudy import Sampler, StudyError, batched, exact_risk, shortcut
+from simstudy import Sampler, StudyError, batched, exact_risk, run, shortcut
+from simstudy._engine.execute import fits
 from simstudy.losses import squared_error
 from tests.support import Calls, losses_of, run_dict
 
@@ -166,3 +167,21 @@ def test_bad_estimands_are_refused(keys, message):
 def test_without_estimands_their_names_are_free():
     result = run_dict(grid={"n": [4], "estimand": ["x"], "truth": [1]}, loss="measures.bias")
     assert list(result.risks)[:4] == ["n", "estimand", "truth", "estimator"]
+
+
+def test_an_estimate_is_not_built_again_for_each_estimand(monkeypatch):
+    """That would make the time grow with the square of their number."""
+    built, restore = [], fits.restore
+    monkeypatch.setattr(fits, "restore", lambda *given: built.append(1) or restore(*given))
+    labels = [f"x{i}" for i in range(100)]
+    config = {
+        "replicates": 30,
+        "theta": lambda: dict(zip(labels, range(100), strict=True)),
+        "model": lambda theta, rng: theta,
+        "estimators": {"double": lambda data: {k: 2.0 * v for k, v in data.items()}},
+        "estimands": labels,
+        "loss": "absolute_error",
+    }
+    risks = run(config, jobs=1, progress=False).risks
+    assert risks.risk.tolist() == list(range(100))
+    assert 0 < len(built) <= 2 * 30

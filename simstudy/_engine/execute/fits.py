@@ -52,6 +52,9 @@ class Fit(Stage):
         self.limit(max(sample.source.timeout for sample in samples), first.fit)
         self.length = self.call.curve_length
         self.scorers = [Scorer(each, chain, len(samples) > 1) for each in samples if scores]
+        self.scorers_at: dict[int, list[Scorer]] = {}  # By the point of the curve.
+        for scorer in self.scorers:
+            self.scorers_at.setdefault(scorer.position, []).append(scorer)
         self._room = self.sample.keep or _ROOM_WHILE_WAITING * any(
             scorer.takes_columns for scorer in self.scorers
         )
@@ -168,10 +171,11 @@ class Tally:
     def take(self, replicate: Replicate, estimates: list[Any], flat: list[Flat]) -> None:
         """Note the next replicate's estimates, and score those that cannot wait."""
         self.flat += flat
-        for scorer in self.fit.scorers:
-            own = flat[scorer.position]
-            if not (scorer.takes_columns and (type(own) in SCALARS or _can_wait(own[0]))):
-                self.score(scorer, replicate, estimates[scorer.position])
+        for position, scorers in self.fit.scorers_at.items():
+            waits = type(own := flat[position]) in SCALARS or _can_wait(own[0])
+            for scorer in scorers:
+                if not (waits and scorer.takes_columns):
+                    self.score(scorer, replicate, estimates[position])
 
     def score(self, scorer: Scorer, replicate: Replicate, estimate: Any) -> None:
         index = replicate.index
@@ -186,55 +190,73 @@ class Tally:
         self._score_kept(
             self.kept,
             lambda index: theta,
-            lambda scorer, layout: scorer.takes_columns and _can_wait(layout),
+            lambda scorers, layout: [s for s in scorers if s.takes_columns] * _can_wait(layout),
         )
 
     def rescore(self, kept: KeptEstimates, in_blocks: bool) -> None:
         """Score stored estimates, or raise `NotKept` if a new fit could give other losses."""
 
-        def is_due(scorer: Scorer, layout: Layout) -> bool:
-            # The last bits of a batched loss may depend on the rest of its block.
-            is_exact = scorer.reads_fields or (scorer.takes_columns and layout.kind == "number")
-            if layout == NOTHING or (in_blocks and scorer.takes_blocks and not is_exact):
-                raise NotKept
-            return True
+        def all_of(scorers: list[Scorer], layout: Layout) -> list[Scorer]:
+            for scorer in scorers:
+                # The last bits of a batched loss may depend on the rest of its block.
+                is_exact = scorer.reads_fields or (scorer.takes_columns and layout.kind == "number")
+                if layout == NOTHING or (in_blocks and scorer.takes_blocks and not is_exact):
+                    raise NotKept
+            return scorers
 
         try:
             theta_at = self.fit.data_sets.thetas(self.span)
         except FAILURES:
             raise NotKept from None
-        self._score_kept(kept, theta_at, is_due)
+        self._score_kept(kept, theta_at, all_of)
 
     def _score_kept(
         self,
         kept: KeptEstimates,
         theta_at: Callable[[int], Any],
-        is_due: Callable[[Scorer, Layout], bool],
+        due: Callable[[list[Scorer], Layout], list[Scorer]],
     ) -> None:
-        start = self.span.start
+        """An estimate is built once for all its losses, as each of its parts may have one."""
         BEACON.show(self.span[:1], self.fit.number)
         for scorer in self.fit.scorers:
             scorer.seeker(self.span)
-            for layout, rows, numbers in kept.groups(scorer.position):
+        for position, scorers in self.fit.scorers_at.items():
+            for layout, rows, numbers in kept.groups(position):
                 if layout.kind == "failed":
-                    failure = Failure(*layout.detail)
-                    self.failures[scorer] |= dict.fromkeys((start + rows).tolist(), failure)
-                elif not is_due(scorer, layout):
-                    continue
-                elif (values := self._in_one_call(scorer, layout, numbers)) is not None:
-                    self.losses[scorer][rows] = values
-                else:
-                    exactly = None if scorer.reads_fields else self.fit.find_class
-                    for index, own in zip((start + rows).tolist(), numbers, strict=True):
-                        BEACON.slots[INDEX] = index
-                        replicate = Replicate(index, theta_at(index), None, None)
-                        self.score(scorer, replicate, restore(layout, own, exactly))
+                    indexes = (self.span.start + rows).tolist()
+                    for scorer in scorers:
+                        self.failures[scorer] |= dict.fromkeys(indexes, Failure(*layout.detail))
+                elif left := self._score_columns(due(scorers, layout), layout, rows, numbers):
+                    self._score_rows(left, layout, rows, numbers, theta_at)
 
-    @staticmethod
-    def _in_one_call(scorer: Scorer, layout: Layout, numbers: Any) -> Any:
-        is_safe = scorer.takes_columns and (scorer.reads_fields or is_whole(layout, False))
-        return (
-            scorer.on_columns(layout, numbers)
-            if is_safe and len(numbers) >= _FEWEST_COLUMNS
-            else None
-        )
+    def _score_columns(
+        self, scorers: list[Scorer], layout: Layout, rows: Any, numbers: Any
+    ) -> list[Scorer]:
+        """Return the losses that cannot score all the rows in one call."""
+        if len(rows) < _FEWEST_COLUMNS or not any(scorer.takes_columns for scorer in scorers):
+            return scorers
+        is_plain, left = is_whole(layout, False), []
+        columns, first = restore(layout, numbers), restore(layout, numbers[0])
+        for scorer in scorers:
+            is_safe = scorer.takes_columns and (scorer.reads_fields or is_plain)
+            if is_safe and (values := scorer.on_columns(columns, first, len(rows))) is not None:
+                self.losses[scorer][rows] = values
+            else:
+                left.append(scorer)
+        return left
+
+    def _score_rows(
+        self,
+        scorers: list[Scorer],
+        layout: Layout,
+        rows: Any,
+        numbers: Any,
+        theta_at: Callable[[int], Any],
+    ) -> None:
+        ways = {s.reads_fields: None if s.reads_fields else self.fit.find_class for s in scorers}
+        for index, own in zip((self.span.start + rows).tolist(), numbers, strict=True):
+            BEACON.slots[INDEX] = index
+            replicate = Replicate(index, theta_at(index), None, None)
+            built = {way: restore(layout, own, exactly) for way, exactly in ways.items()}
+            for scorer in scorers:
+                self.score(scorer, replicate, built[scorer.reads_fields])

@@ -14,7 +14,6 @@ from simstudy._engine.execute.batches import alone, as_losses, checked, has_miss
 from simstudy._engine.execute.callers import Caller
 from simstudy._engine.execute.failures import FAILURES, Raised, refusing
 from simstudy._engine.execute.stages import Chain, DataBlock, Replicate, Stage
-from simstudy._engine.layouts import Layout, restore
 from simstudy._engine.work import Losses, LossSample
 from simstudy._usercode.copying import private
 
@@ -111,14 +110,13 @@ class Scorer(Stage):
         named = self.inputs(block, with_data=self._wants_data)
         return self._on_many(block.span, self._checked(estimates), self._truth(block.theta), named)
 
-    def on_columns(self, layout: Layout, numbers: Any) -> Losses | None:
+    def on_columns(self, columns: Any, first: Any, count: int) -> Losses | None:
         """Score kept estimates in one call, if that is sure to give the bits of a call for each."""
         try:
-            estimates = self._part(restore(layout, numbers))
+            estimates = self._part(columns)
             if self.reads_fields or getattr(estimates, "ndim", 0) == 1:
                 truth = self._truth(self.data_sets.fixed.value)
-                first = self._part(restore(layout, numbers[0]))
-                return self._on_many(range(len(numbers)), estimates, truth, {}, first)
+                return self._on_many(range(count), estimates, truth, {}, self._part(first))
         except FAILURES:  # Each row then shows its own error.
             pass
         return None
