@@ -33,12 +33,13 @@ def _running_powers(x: Floats, edges: Floats, centres: Floats, h: float, terms: 
             row = np.uint32(below[slot] + (edges[below[slot]] <= value))
             row = np.uint32(row + (edges[row] <= value))
             if edges[row] <= value:
-                last = below[slot + 1]
+                last = np.uint32(below[slot + 1])
                 while row < last:
                     middle = np.uint32((row + last) >> 1)
-                    row, last = (
-                        (np.uint32(middle + 1), last) if edges[middle] <= value else (row, middle)
-                    )
+                    if edges[middle] <= value:
+                        row = np.uint32(middle + 1)
+                    else:
+                        last = middle
             rows[i], offsets[i] = row, (value - centres[np.uint32(row - 1)]) * inverse
         for i in range(block.size):  # From 2 on lie only the gaps between windows.
             offsets[i], powers[i] = min(offsets[i], 2.0), powers[i] * (offsets[i] < 2)
@@ -50,9 +51,9 @@ def _running_powers(x: Floats, edges: Floats, centres: Floats, h: float, terms: 
                     power *= t
                 powers[i] = power
     running = sums.reshape(edges.size, -1)
-    for row in range(1, edges.size):
+    for place in range(1, edges.size):
         for m in range(terms):
-            running[row, m] += running[row - 1, m]
+            running[place, m] += running[place - 1, m]
     return running
 
 
