@@ -12,7 +12,7 @@ from typing import Any
 from simstudy._core.declare import AnyFunction, mark_of
 from simstudy._core.study import digest
 from simstudy._usercode.fingerprint import Fingerprint, home_of
-from simstudy._usercode.importing import activate, deactivate
+from simstudy._usercode.importing import activate
 from simstudy._usercode.locality import is_local_module
 from simstudy._usercode.pickling import pickled, unpickled
 from simstudy._usercode.r.function import RFunction
@@ -136,9 +136,3 @@ def _restore(
     function = Function(unpickled(content), dict(sources), name, words)
     function.key_of = lambda each: key if each is function else each.fingerprint.digest
     return function
-
-
-def forget_functions() -> None:
-    """Clear a lasting worker of an earlier run's code."""
-    _restore.cache_clear()
-    deactivate()
