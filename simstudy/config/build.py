@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from simstudy._core.errors import Place, StudyError, suggest
+from simstudy._core.errors import Place, StudyError, nearest, suggest
 from simstudy._core.study import Cell, Curve, DataFile, Point, Settle, Study, is_number
 from simstudy.config import blocks, keys, presentation, settle, solve
 from simstudy.config.blocks import Block, Role
@@ -193,7 +193,19 @@ class _Builder:
             if block.function.is_from_a_library
             for name in block.replaced
         ]
-        return tuple(unused)
+        return (*unused, *self._misspelt_values())
+
+    def _misspelt_values(self) -> Iterator[str]:
+        """A word that is like none of the values may just have been left out with `--set`."""
+        scopes = [scope for own in self.design.scopes.values() for scope in own]
+        for (name, word), node in self.names.compared.items():
+            texts = {  # By their labels, which a formula does not see.
+                scope.point.get(name, value): value
+                for scope in scopes
+                if isinstance(value := scope.worked_out.get(name), str)
+            }
+            if word not in texts.values() and (near := nearest(word, texts, cutoff=0.75)):
+                yield f"{node.place}: {name} is never {word!r}. Did you mean {texts[near]!r}?"
 
     def _notes(self) -> tuple[str, ...]:
         replaced = {

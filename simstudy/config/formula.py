@@ -118,6 +118,7 @@ class Formula:
         self.text = text
         self.names: set[str] = set()
         self.numeric: set[str] = set()
+        self.compared: list[tuple[str, str]] = []  # Names and quoted texts either side of == or !=.
         try:
             self._evaluate = self._compile(syntax_tree(text), numeric=False)
         except (SyntaxError, RecursionError):
@@ -183,7 +184,9 @@ class Formula:
                 return lambda scope: yes(scope) if test(scope) else no(scope)
             case ast.Compare() if all(type(op) in _COMPARISONS for op in node.ops):
                 ordered = not all(isinstance(op, ast.Eq | ast.NotEq) for op in node.ops)
-                sides = [self._compile(n, numeric=ordered) for n in (node.left, *node.comparators)]
+                terms = [node.left, *node.comparators]
+                sides = [self._compile(term, numeric=ordered) for term in terms]
+                self.compared += filter(all, pairwise(map(_word_in, terms)))
                 return _compare([_COMPARISONS[type(op)] for op in node.ops], sides)
         raise SyntaxError
 
@@ -198,6 +201,16 @@ class Formula:
             return as_number(value, scope, name) if numeric else value
 
         return look_up
+
+
+def _word_in(node: ast.expr) -> str:
+    """Return a name, a text in quotes, or "" for anything else."""
+    match node:
+        case ast.Name(name):
+            return name
+        case ast.Constant(str() as text):
+            return f"'{text}'"
+    return ""
 
 
 def check_rate(text: str) -> None:

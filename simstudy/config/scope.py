@@ -83,6 +83,8 @@ class Names:
     axes: Mapping[str, Node] = field(default_factory=dict)
     solved: str = ""  # The variable that `solve` finds.
     used: set[str] = field(default_factory=set)
+    # Where each variable is compared with a word.
+    compared: dict[tuple[str, str], Node] = field(default_factory=dict)
     objects: dict[Node, DataFile | Opaque] = field(default_factory=dict)
 
     def check(self, node: Node, also: Mapping[str, Any] | None = None) -> set[str]:
@@ -92,9 +94,20 @@ class Names:
         for leaf, formula in formulas_in(node):
             for name in sorted(formula.numeric - known - CONSTANTS.keys()):
                 raise leaf.error(f"unknown variable {name!r}.{suggest(name, sorted(known))}")
+            for sides in formula.compared:
+                self._note_comparison(leaf, sides, {*known, *CONSTANTS})
             mentioned |= formula.names & self.known
         self.used |= mentioned
         return mentioned
+
+    def _note_comparison(self, node: Node, sides: tuple[str, str], known: set[str]) -> None:
+        """A name that is no variable counts as text, so a slip would make the test always false."""
+        name, word = sorted(sides, key=lambda side: (side not in known, side[0] == "'"))
+        if name not in known:
+            hint = suggest(name, sorted(known - CONSTANTS.keys()))
+            raise node.error(f"neither {sides[0]} nor {sides[1]} is a variable.{hint}")
+        if word not in known:
+            self.compared[name, word.strip("'")] = node
 
     def refuse_unseen(self, node: Node) -> None:
         for name in sorted(self.behind(node, self.unseen)):

@@ -98,6 +98,35 @@ def test_a_dict_config_passes_on_numbers_as_keys_and_a_nan():
     assert result.risks.risk.tolist() == [36]
 
 
+def with_condition(condition, noise=("normal", "student")):
+    config = {
+        "grid": {"noise": noise},
+        "variables": {"sd": f"2 if {condition} else 1"},
+        "model": lambda theta, rng, sd: sd,
+    }
+    with open_study(BASE | config) as study:
+        return [cell.model.arguments["sd"] for cell in study.cells], study.warnings
+
+
+@pytest.mark.parametrize(
+    "condition", ["nosie == student", "nosie != 'student'", "'student' == nosie"]
+)
+def test_a_comparison_of_two_texts_is_refused_as_a_slip(condition):
+    with pytest.raises(StudyError, match=r"is a variable\. Did you mean 'noise'"):
+        with_condition(condition)
+
+
+def test_a_comparison_with_a_misspelt_value_or_with_a_label_gives_a_warning():
+    assert (
+        with_condition("noise == student") == with_condition("'student' == noise") == ([1, 2], ())
+    )
+    assert with_condition("noise == cauchy") == ([1, 1], ())
+    _, [warning] = with_condition("noise == studnet")
+    assert warning.endswith("variables.sd: noise is never 'studnet'. Did you mean 'student'?")
+    _, [warning] = with_condition("noise == heavy", {"levels": {"light": "normal", "heavy": "t3"}})
+    assert warning.endswith("noise is never 'heavy'. Did you mean 't3'?")
+
+
 def over(candidates, use=lambda x: x):
     return {"use": use, "worst_over": {"x": candidates}}
 
