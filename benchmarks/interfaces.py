@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from tempfile import mkdtemp
 from typing import Any
 
 import simstudy
@@ -33,13 +34,13 @@ def start_up() -> Iterator[Row]:
         commands = {
             "`simstudy --help`": partial(call, *COMMAND, "--help"),
             "A misspelt key": partial(
-                call, *COMMAND, "run", written(folder, good | {"rat": 1}), status=2
+                call, *COMMAND, "run", written(mkdtemp(dir=folder), good | {"rat": 1}), status=2
             ),
             "A misspelt function": partial(
                 call,
                 *COMMAND,
                 "run",
-                written(folder, study.config([10], 10, "observe", "maen")),
+                written(mkdtemp(dir=folder), study.config([10], 10, "observe", "maen")),
                 status=2,
             ),
         }
@@ -131,7 +132,7 @@ def growth() -> Iterator[Row]:
             ],
             "20,000 points": [_sized(points, 100) for points in (20_000, 2000)],
         }.items():
-            paths = [written(folder, config) for config in configs]
+            paths = [written(mkdtemp(dir=folder), config) for config in configs]
             (time, memory), (less_time, less_memory) = (
                 time_and_memory(*COMMAND, "run", path, "--out", path.parent) for path in paths
             )

@@ -76,7 +76,7 @@ def run_fresh(config: Any, **options: Any) -> None:
 
 
 def written(folder: str, config: dict[str, Any]) -> Path:
-    path = Path(tempfile.mkdtemp(dir=folder), "study.yaml")
+    path = Path(folder, "study.yaml")
     path.write_text(json.dumps(config))
     return path
 

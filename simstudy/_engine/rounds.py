@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from math import inf
 from time import monotonic
@@ -21,7 +21,9 @@ from simstudy._engine.plan.planners import Planner
 from simstudy._engine.plan.routes import Options
 from simstudy._engine.plan.unfinished import Interim
 from simstudy._engine.trust.guard import Guard
-from simstudy._engine.work import Done
+from simstudy._engine.work import Done, Piece, Task
+
+_MOST_SECONDS_HERE = 1.0
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class Engine:
         guard: Guard | None = None,
         adviser: Adviser | None = None,
     ) -> None:
-        self._guard, self._deadline = guard, inf
+        self._guard, self._deadline, self._seconds_here = guard, inf, 0.0
         self.planner, self.scheduler = Planner(study, ledger, options, adviser), Scheduler(ledger)
         self._ledger, self._pool, self._notify = ledger, pool, notify
         self._files, self.workers = study.files, 0
@@ -98,8 +100,23 @@ class Engine:
             return False
         self._report()
         with self._finding_crashes():
-            self._pool.run(tasks, self._receive, may_lag=True)
+            if not self._scored_here(tasks):
+                self._pool.run(tasks, self._receive, may_lag=True)
         return True
+
+    def _scored_here(self, tasks: list[Task]) -> bool:
+        """A new measure on kept estimates takes less time than workers need to start."""
+        items = [item for task in tasks for item in task]
+        pieces = [item for item in items if isinstance(item, Piece) and item.is_just_scoring]
+        if not (self._guard and isinstance(self._pool, LocalWorkers)) or len(pieces) < len(items):
+            return False
+        before = self._ledger.losses_computed
+        for piece in pieces:
+            if self._seconds_here < _MOST_SECONDS_HERE:
+                began = monotonic()
+                self._guard.here.run([[replace(piece, refits=False)]], self._receive)
+                self._seconds_here += monotonic() - began
+        return self._ledger.losses_computed > before
 
     @contextmanager
     def _finding_crashes(self) -> Iterator[None]:

@@ -228,6 +228,12 @@ class Piece:
     singly: bool = False  # Give batched estimators batches of one, as a block of theirs crashed.
     scores: bool = True  # False runs the estimators alone, to tell their crash from a loss's.
     kept: Mapping[str, KeptEstimates] = field(default_factory=dict)  # What the store has, by fit.
+    refits: bool = True  # False leaves the piece undone if those estimates do not serve.
+
+    @property
+    def is_just_scoring(self) -> bool:
+        """Whether built-in losses of kept estimates are all that it asks for."""
+        return all(s.fit in self.kept and s.loss.function.is_builtin for s in self.samples)
 
 
 def chunk_seconds(samples: int) -> float:

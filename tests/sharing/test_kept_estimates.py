@@ -14,6 +14,7 @@ from scipy import stats
 
 import simstudy
 from simstudy import StudyError, batched
+from simstudy._engine.dispatch.local import LocalWorkers
 from simstudy._engine.kept import KeptEstimates
 from simstudy._engine.layouts import flatten, is_whole, restore
 from tests.support import Calls, losses_of, run_dict
@@ -292,3 +293,21 @@ def test_whatever_is_called_whole_comes_back_the_same(estimates, most):
         for row, own in zip(rows, numbers, strict=True):
             if is_whole(layout):
                 assert repr(restore(layout, own, dict)) == repr(estimates[row])
+
+
+@pytest.mark.parametrize("is_kept", [True, False])
+def test_workers_start_for_a_new_measure_only_if_it_needs_new_fits(project, monkeypatch, is_kept):
+    project.define(f"""
+        def padded(data):
+            return {{f"x{{i}}": data[0] for i in range({1 if is_kept else 40})}} | {{"last": data[1]}}
+    """)
+    project.edit("study.yaml", "mine.py:mean", "mine.py:padded")
+    project.edit("study.yaml", "squared_error\nrate: 1/n", "{use: measures.reported, field: x0}")
+    project.run()
+    project.edit("study.yaml", "field: x0", "field: last")
+    started, start = [], LocalWorkers._new_process
+    monkeypatch.setattr(LocalWorkers, "_new_process", lambda p: started.append(p) or start(p))
+    added = project.run(jobs=2)
+    assert bool(started) != is_kept
+    assert not added.risks.failures.any()
+    pd.testing.assert_frame_equal(added.risks, project.run("fresh").risks, check_exact=True)

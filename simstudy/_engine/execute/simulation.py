@@ -103,16 +103,24 @@ class Simulation:
         self.start_afresh()
 
     def run(
-        self, start: int, stop: int, rows: int, kept: Mapping[str, KeptEstimates] | None = None
+        self,
+        start: int,
+        stop: int,
+        rows: int,
+        kept: Mapping[str, KeptEstimates] | None = None,
+        refits: bool = True,
     ) -> list[Tally]:
         """Run from `start` to the end of its block, or for at most `rows` of plain functions.
 
         `kept` has stored estimates by fit. Those that serve spare their estimator, and the model.
+        If some do not, `NotKept` is raised unless it `refits`.
         """
         data_sets = self.data_sets
         while True:
             stored = {f: kept[f.sample.fit] for f in self.fits if kept and f.sample.fit in kept}
             stored = {fit: estimates for fit, estimates in stored.items() if fit.can_rescore}
+            if not refits and len(stored) < len(self.fits):
+                raise NotKept
             BEACON.show(range(0))
             span = self._span(start, stop, rows, [fit for fit in self.fits if fit not in stored])
             data_sets.in_use.arm()

@@ -6,7 +6,7 @@ import sys
 import warnings
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import lru_cache
 from time import perf_counter
@@ -16,6 +16,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from simstudy._core.errors import StudyError
+from simstudy._core.fields import NotKept
 from simstudy._core.findings import Failure
 from simstudy._engine.execute.beacon import BEACON, NO_ITEM
 from simstudy._engine.execute.callers import forget_thetas
@@ -72,7 +73,7 @@ def run_task(number: int, task: Task, context: RunContext | None = None) -> Done
         try:
             for position, item in enumerate[Piece | Evaluation](task):
                 BEACON.begin(position)
-                with _counting_warnings() as counts, _keeping_prints(item, done):
+                with _counting_warnings() as counts, _keeping_prints(item, done), suppress(NotKept):
                     if isinstance(item, Evaluation):
                         done.answers[item.key] = answer(item)
                     else:
@@ -158,7 +159,8 @@ def _simulate(piece: Piece, deadline: float, done: Done, stack: ExitStack) -> No
             began = perf_counter()
             for fit in simulation.fits:
                 fit.seconds = 0.0
-        before, tallies = perf_counter(), simulation.run(position, piece.stop, rows, piece.kept)
+        before = perf_counter()
+        tallies = simulation.run(position, piece.stop, rows, piece.kept, piece.refits)
         if modules != len(sys.modules):
             # A library that was just imported ran with all its threads: limit it, and redo.
             modules = len(sys.modules)

@@ -40,7 +40,7 @@ class Guard:
     ) -> None:
         self._store, self._pool = store, pool
         self.new_process = NewProcess(context)
-        self._here = (
+        self.here = (
             ForkedProcess(context) if study.has_timeouts else ThisProcess(context, logs=False)
         )
         self._users = [function for function in study.functions if not function.is_builtin]
@@ -81,7 +81,7 @@ class Guard:
 
     def close(self) -> None:
         self.new_process.close()
-        self._here.close()
+        self.here.close()
 
     def notice(self, done: Done) -> None:
         self._versions.absorb(done.readings)
@@ -117,9 +117,9 @@ class Guard:
         found = Rechecked(could_not_run=True)
         if not isinstance(pool, NewProcess) or self._pickled_users:
             found = recheck(fits, questions, self.ledger, pool, self.notice)
-        if found.could_not_run and isinstance(self._pool, ThisProcess) and pool is not self._here:
-            self._here.close()  # It forgets the thetas that it has built.
-            found = recheck(fits, questions, self.ledger, self._here, self.notice)
+        if found.could_not_run and isinstance(self._pool, ThisProcess) and pool is not self.here:
+            self.here.close()  # It forgets the thetas that it has built.
+            found = recheck(fits, questions, self.ledger, self.here, self.notice)
             found.was_in_this_process = True
         return found
 
@@ -127,9 +127,9 @@ class Guard:
         """Workers are new, and so are the user's files as modules. A notebook's state is not."""
         are_from_files = all(function.is_from_a_file for function in self._users)
         if isinstance(self._pool, ThisProcess):
-            return self._here if are_from_files else self.new_process
+            return self.here if are_from_files else self.new_process
         if isinstance(self._pool, LocalWorkers) and are_from_files and not has_moved:
-            return self._here  # An unchanged rerun then starts no worker.
+            return self.here  # An unchanged rerun then starts no worker.
         self._pool.workers(0)
         return self._pool
 
@@ -178,7 +178,7 @@ class Guard:
         chosen = choose(fits, StoredFit.backwards, seconds=max(seconds, 0.05), count=count)
         asked = _some([q for q in self._questions(new=True) if q.kind != "truth"], 1, 0)
         # This process has the script's own settings, which the workers may lack.
-        pool = self._here if isinstance(self._pool, LocalWorkers) else self.new_process
+        pool = self.here if isinstance(self._pool, LocalWorkers) else self.new_process
         if chosen or asked:
             self._of_new = self._recheck(chosen, asked, pool)
         for each in self._of_new.differences:
