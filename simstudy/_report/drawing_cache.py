@@ -17,7 +17,7 @@ from simstudy._core.study import digest
 from simstudy._report import layout
 from simstudy._report.drawings import Drawing, main_drawings, other_drawings
 from simstudy._report.files import write_atomically
-from simstudy._report.parsed_formulas import parsing_formulas_once
+from simstudy._report.text_cache import remembering_texts
 
 _FILE_NAME = ".figures.zip"
 _INDEX = "index.json"
@@ -30,12 +30,12 @@ def cached_drawings(results: RunRecords, folder: Path) -> list[Drawing]:
         digest(basis, "main", results.figure): main_drawings,
         digest(basis, "other"): other_drawings,
     }
-    stored = _read(path)
-    with parsing_formulas_once():
-        groups = {k: stored[k] if k in stored else make(results) for k, make in makers.items()}
-    if groups.keys() != stored.keys():
+    groups = _read(path)
+    if makers.keys() != groups.keys():
+        with remembering_texts():
+            groups = {k: groups[k] if k in groups else make(results) for k, make in makers.items()}
         write_atomically(path, _archive(groups))
-    return [drawing for group in groups.values() for drawing in group]
+    return [drawing for key in makers for drawing in groups[key]]
 
 
 def _basis(results: RunRecords) -> str:
