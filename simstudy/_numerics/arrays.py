@@ -30,6 +30,15 @@ def real_matrix(values: ArrayLike, name: str) -> Floats:
     return matrix
 
 
+def is_symmetric(matrix: NDArray[Any]) -> bool:
+    """Say whether a matrix is square, finite and symmetric up to rounding."""
+    return bool(
+        matrix.shape == matrix.shape[::-1]
+        and np.isfinite(matrix).all()
+        and np.abs(matrix - matrix.T).max() <= 1e-12 * np.abs(matrix).max()
+    )
+
+
 def finite_points(points: ArrayLike) -> Floats:
     """Return the points at which a function is wanted. Sums of a few of them stay finite."""
     array = np.asarray(points, dtype=float)

@@ -41,6 +41,13 @@ def number(name: str, value: float, low: float = -LARGEST, high: float = LARGEST
     return float(value)
 
 
+def share(name: str, value: float) -> float:
+    """Return a number that is more than 0 and less than 1, as a float."""
+    if not _lies_in(value, 0, 1) or value in (0, 1):
+        raise ValueError(f"{name} must lie strictly between 0 and 1, not {_shown(value)}")
+    return float(value)
+
+
 def numbers(name: str, values: Any, low: float = 0, high: float = LARGEST) -> Floats:
     """Return an array of numbers from `low` to `high`: by default finite and not negative."""
     array = real_array(values, name)

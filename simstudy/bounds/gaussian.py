@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simstudy._numerics.arrays import Floats
+from simstudy._numerics.arrays import Floats, is_symmetric
 from simstudy._numerics.parameters import LARGEST, numbers
 from simstudy.bounds._numbers import Real, exp_remainder, log_cosh, times
 from simstudy.bounds.divergences import Divergences, with_tv_bound
@@ -97,7 +97,7 @@ def _normal_law(name: str, mean: ArrayLike, cov: ArrayLike) -> tuple[Floats, Flo
     cov = np.atleast_2d(numbers(f"cov_{name}", cov, -LARGEST))
     if mean.ndim != 1 or cov.shape != 2 * mean.shape:
         raise ValueError(f"mean_{name} has shape {mean.shape}, but cov_{name} has {cov.shape}.")
-    if np.abs(cov - cov.T).max() > 1e-12 * np.abs(cov).max():
+    if not is_symmetric(cov):
         raise ValueError(f"cov_{name} must be symmetric.")
     try:
         np.linalg.cholesky(cov)

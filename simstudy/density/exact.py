@@ -12,11 +12,7 @@ from simstudy._numerics.applicability import stepping_aside
 from simstudy._numerics.arrays import Complexes, Floats, padded
 from simstudy._numerics.fourier import grid_size, on_lattice
 from simstudy._numerics.parameters import whole
-from simstudy.density._applicability import (
-    cell_probabilities,
-    circle_coefficients,
-    closed_form,
-)
+from simstudy.density.assumptions import circle_coefficients, closed_form, net_and_masses
 from simstudy.density.functionals import bickel_ritov, part_sizes, plug_in, quadratic_form
 from simstudy.density.functions import FourierSeries, energy
 from simstudy.density.higher_order import kernel_of_order
@@ -24,7 +20,7 @@ from simstudy.density.kernel_density import kde
 from simstudy.density.losses import functional_squared_error, integrated_squared_error
 from simstudy.density.models import sample
 from simstudy.density.spectrum import gaussian_weights
-from simstudy.density.tree import tree_net, tree_skeleton
+from simstudy.density.tree import tree_skeleton
 
 _MAX_RECURSION_N = 2**16
 _MAX_RECURSION_DEPTH = 10
@@ -110,7 +106,8 @@ def tree_skeleton_risk(theta: Any, *, n: float, depth: int, L: float) -> float:
     with theta. The work is about 60 n depth steps, so larger problems are left to simulation.
     """
     with stepping_aside():
-        n, truth, net = whole("n", n, 1), closed_form(theta), tree_net(depth, L)
+        n = whole("n", n, 1)
+    net, masses = net_and_masses(theta, depth, L)
     if n > _MAX_RECURSION_N or depth > _MAX_RECURSION_DEPTH:
         raise NotApplicable("the recursion is slower than simulation for n > 2^16 or depth > 10")
     from simstudy.density._tree_loops import merge_moments
@@ -124,8 +121,8 @@ def tree_skeleton_risk(theta: Any, *, n: float, depth: int, L: float) -> float:
             moments = merge_moments(left, right, np.asarray(counts), *net.level(level))
         return np.column_stack([counts, probabilities, moments])
 
-    _, _, square, overlap = table(cell_probabilities(truth, net.cells), 0)[0]
-    return float(square - 2 * overlap + energy(truth))
+    _, _, square, overlap = table(masses, 0)[0]
+    return float(square - 2 * overlap + energy(closed_form(theta)))
 
 
 def _likely_counts(mean: float) -> tuple[Floats, Floats]:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from simstudy._numerics.arrays import Complexes, Floats
 from simstudy._numerics.fourier import grid_size, wave_numbers
-from simstudy._numerics.parameters import number, whole
+from simstudy._numerics.parameters import share, whole
 from simstudy.density.kernel_density import checked_bandwidth
 from simstudy.density.observations import observations
 from simstudy.density.spectrum import gaussian_weights, sample_coefficients
@@ -86,9 +86,7 @@ def plug_in(data: ArrayLike, *, h: float, derivative: int = 0, periodic: bool = 
 
 def part_sizes(n: float, split: float) -> tuple[int, int]:
     """Return the sizes of the two parts of a sample."""
-    if not 0 < number("split", split) < 1:
-        raise ValueError(f"split must lie strictly between 0 and 1, got {split}")
-    first = math.floor(split * n + 1e-9)  # 0.29 * 100 is just under 29.
+    first = math.floor(share("split", split) * n + 1e-9)  # 0.29 * 100 is just under 29.
     if min(first, n - first) < 2:
         raise ValueError(f"each part needs two points, but split = {split} and n = {n}")
     return first, int(n) - first

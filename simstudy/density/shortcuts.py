@@ -17,11 +17,7 @@ from simstudy._numerics.applicability import stepping_aside
 from simstudy._numerics.arrays import Complexes, Floats, padded
 from simstudy._numerics.fourier import grid_size, on_lattice
 from simstudy._numerics.parameters import whole
-from simstudy.density._applicability import (
-    cell_probabilities,
-    circle_coefficients,
-    closed_form,
-)
+from simstudy.density.assumptions import circle_coefficients, closed_form, net_and_masses
 from simstudy.density.exact import squared_weights
 from simstudy.density.functionals import (
     QuadraticForm,
@@ -41,7 +37,7 @@ from simstudy.density.losses import (
 )
 from simstudy.density.models import sample
 from simstudy.density.spectrum import gaussian_weights
-from simstudy.density.tree import tree_bayes_predictive, tree_net, tree_skeleton
+from simstudy.density.tree import tree_bayes_predictive, tree_skeleton
 
 if TYPE_CHECKING:
     from numpy.random import Generator
@@ -53,6 +49,12 @@ NORMAL_FROM = 2**14
 _BOUNDED_KERNEL_FREQUENCIES = 64
 _TIME_BLOCKS = 16
 _FUNCTIONAL_LOSSES = {functional_absolute_error: np.abs, functional_squared_error: np.square}
+
+
+def _sample_size(n: float) -> int:
+    with stepping_aside():
+        whole("n", n, 1)
+    return checked_count(n)
 
 
 def _lattice_draws(
@@ -93,9 +95,8 @@ def kde_on_lattice(
     The risk depends only on the coefficients' means and variances, which are exact. The
     frequencies that are left out hold under 0.05% of the variance.
     """
-    points = checked_count(n)
+    points = _sample_size(n)
     with stepping_aside():
-        whole("n", n, 1)
         truth, shape = circle_coefficients(theta, h, periodic), kernel_of_order(kernel, order)
         if shape.is_gaussian:
             weights = gaussian_weights(h, order)
@@ -121,9 +122,9 @@ def bickel_ritov_on_lattice(
     theta: Any, *, n: float, h: float, derivative: int, split: float, periodic: bool, loss: Any
 ) -> Sampler:
     """Draw the losses from lattice counts for each part. This moves the risk by under 0.1%."""
-    checked_count(n)
+    points = _sample_size(n)
     with stepping_aside():
-        truth, sizes = circle_coefficients(theta, h, periodic), part_sizes(whole("n", n, 1), split)
+        truth, sizes = circle_coefficients(theta, h, periodic), part_sizes(points, split)
         form = quadratic_form(h, derivative)
         form = _cut(form, _needed(form.alpha**2, _NEGLIGIBLE, len(truth)))
         (first, size), (second, _) = (_lattice_draws(theta, m, len(form.beta)) for m in sizes)
@@ -142,9 +143,8 @@ def plug_in_on_lattice(
     theta: Any, *, n: float, h: float, derivative: int, periodic: bool, loss: Any
 ) -> Sampler:
     """Draw the losses from lattice counts. This moves the risk by under 0.1%."""
-    points = checked_count(n)
+    points = _sample_size(n)
     with stepping_aside():
-        whole("n", n, 1)
         truth, form = circle_coefficients(theta, h, periodic), quadratic_form(h, derivative)
         # Every weight adds to the bias here, and not only its square to the variance.
         form = _cut(form, _needed(form.beta, _NEGLIGIBLE**2, len(truth)))
@@ -170,11 +170,7 @@ def _require_filled(n: int, size: int) -> None:
 @shortcut(model=sample, estimator=tree_skeleton)
 def tree_skeleton_from_counts(theta: Any, *, n: float, depth: int, L: float) -> Sampler:
     """Draw the estimates from multinomial cell counts. This is exact in distribution."""
-    points = checked_count(n)
-    with stepping_aside():
-        whole("n", n, 1)
-        net = tree_net(depth, L)
-        probabilities = cell_probabilities(theta, net.cells)
+    points, (net, probabilities) = _sample_size(n), net_and_masses(theta, depth, L)
 
     def draw(rng: Generator, replicates: int) -> Histogram:
         counts = rng.multinomial(points, probabilities, replicates)
@@ -190,11 +186,7 @@ def tree_bayes_at_random_times(theta: Any, *, n: float, depth: int, L: float) ->
     Two independent times in each block of 0..n-1 give two unbiased versions G and G' of the mean
     of all n predictives, along one path of counts. So (G - f)(G' - f) has the loss's mean.
     """
-    points = checked_count(n)
-    with stepping_aside():
-        whole("n", n, 1)
-        net = tree_net(depth, L)
-        probabilities = cell_probabilities(theta, net.cells)
+    points, (net, probabilities) = _sample_size(n), net_and_masses(theta, depth, L)
     means, remainder = projection(closed_form(theta), net.cells)
     # Early blocks are short, since the predictive changes fastest there.
     edges = np.unique(points * np.arange(_TIME_BLOCKS + 1) ** 2 // _TIME_BLOCKS**2)

@@ -36,11 +36,6 @@ class TreeNet:
         """The number of cells of each member."""
         return 1 << len(self.steps)
 
-    @property
-    def log_size(self) -> float:
-        """The logarithm of the number of members."""
-        return float(2.0 ** np.arange(len(self.steps)) @ np.log(2 * self.sizes + 1))
-
     def level(self, j: int) -> tuple[float, int, Floats, int]:
         """Return what the compiled loops need to know of level j."""
         return self.steps[j], self.sizes[j], self.logs, self.centres[j]

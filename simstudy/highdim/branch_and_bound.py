@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simstudy._numerics.arrays import Floats, Indices
-from simstudy.highdim.kernels import (
+from simstudy.highdim.linear_algebra import (
     DEPENDENT,
     compiled,
     dot,

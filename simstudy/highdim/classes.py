@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from simstudy._numerics.arrays import is_symmetric
 from simstudy._numerics.parameters import number, whole
 
 # Lets a theta on the boundary pass in spite of rounding.
@@ -66,12 +67,3 @@ class SparseCovariances:
             and eigenvalues[0] > 0
             and eigenvalues[-1] <= self.eigenvalue * _SLACK
         )
-
-
-def is_symmetric(matrix: Any) -> bool:
-    """Say whether a matrix is square, finite and symmetric up to rounding."""
-    return bool(
-        matrix.shape == matrix.shape[::-1]
-        and np.isfinite(matrix).all()
-        and np.abs(matrix - matrix.T).max() <= (_SLACK - 1) * np.abs(matrix).max()
-    )

@@ -10,10 +10,9 @@ import numpy as np
 from numpy.random import Generator
 
 from simstudy._core.declare import Between, data_size, worst_over
-from simstudy._numerics.arrays import Floats, real_matrix
+from simstudy._numerics.arrays import Floats, is_symmetric, real_matrix
 from simstudy._numerics.noise import normal
 from simstudy._numerics.parameters import number, one_of, whole
-from simstudy.highdim.classes import is_symmetric
 from simstudy.highdim.signal_sizes import REGIMES, STRENGTHS, Regime, entry_size
 
 

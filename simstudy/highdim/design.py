@@ -11,7 +11,7 @@ from simstudy._numerics.arrays import Floats, Indices, real_array, real_matrix
 
 def unit_rows(rows: Floats, name: str) -> tuple[Floats, Floats]:
     """Return the rows scaled to unit norm, and their norms. A zero row counts as of norm 1."""
-    from simstudy.highdim.kernels import normalise_rows
+    from simstudy.highdim.linear_algebra import normalise_rows
 
     unit = np.array(rows, order="C")
     norms, finite = normalise_rows(unit)
@@ -46,7 +46,7 @@ class Design:
     @cached_property
     def scaled(self) -> tuple[Floats, Floats]:
         """Return x, rescaled only if single precision cannot square it, and its inverse norms."""
-        from simstudy.highdim.kernels import invert_roots
+        from simstudy.highdim.linear_algebra import invert_roots
 
         scales = np.einsum("ij,ij->j", self.x, self.x)
         if invert_roots(scales):
@@ -70,7 +70,7 @@ class Design:
         """Return the Gram matrix, and the largest size off the diagonal in each of its rows."""
         from scipy.linalg.blas import dsyrk
 
-        from simstudy.highdim.kernels import complete_gram
+        from simstudy.highdim.linear_algebra import complete_gram
 
         x, inverse_norms = self.scaled
         # NumPy's own x.T @ x spends as long on mirroring the triangle as on the products.
@@ -79,7 +79,7 @@ class Design:
 
     def refit(self, supports: Indices, responses: Floats, norms: Floats) -> Floats:
         """Return least squares for each unit response on its support, where -1 is no column."""
-        from simstudy.highdim.kernels import least_squares
+        from simstudy.highdim.linear_algebra import least_squares
 
         columns = np.ascontiguousarray(self.x.T[supports])
         return least_squares(columns, supports, responses, norms, self.p)

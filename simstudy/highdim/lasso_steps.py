@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from simstudy._numerics.arrays import Floats, Indices
-from simstudy.highdim.kernels import add_multiple, back_solve, compiled, dot, forward_solve
+from simstudy.highdim.linear_algebra import add_multiple, back_solve, compiled, dot, forward_solve
 
 
 @compiled

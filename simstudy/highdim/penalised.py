@@ -63,7 +63,7 @@ class _Columns:
         self.places, self.norms = np.arange(p), np.zeros(p)
 
     def fetch(self, columns: Indices) -> None:
-        from simstudy.highdim.kernels import row_norms
+        from simstudy.highdim.linear_algebra import row_norms
 
         new = columns[self.norms[columns] == 0]
         if not self.in_place:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simstudy._numerics.arrays import Floats, real_matrix
-from simstudy._numerics.parameters import number, whole
+from simstudy._numerics.parameters import number, share, whole
 from simstudy.highdim.regression_models import correlated_design
 from simstudy.highdim.subsets import DEFAULT_BUDGET, TooLarge
 
@@ -100,8 +100,7 @@ def restricted_deviation(*, n: int, p: int, sparsity: int, confidence: float = 0
     """
     n, p = whole("n", n, 1), whole("p", p, 1)
     sparsity = whole("sparsity", sparsity, 1, p)
-    if not 0 < number("confidence", confidence) < 1:
-        raise ValueError(f"confidence must lie strictly between 0 and 1, not {confidence}")
+    confidence = share("confidence", confidence)
     log_events = math.log(2 * math.comb(p, sparsity)) - math.log1p(-confidence)
     return math.sqrt(sparsity / n) + math.sqrt(2 * log_events / n)
 

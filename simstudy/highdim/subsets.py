@@ -112,7 +112,7 @@ def forward_swaps(data: Any, *, s: int) -> Floats:
 
 def _gains(products: Floats, room: Floats) -> Floats:
     """Return what each column explains, if `room` is its squared distance from the span."""
-    from simstudy.highdim.kernels import DEPENDENT
+    from simstudy.highdim.linear_algebra import DEPENDENT
 
     return products**2 / np.where(room > DEPENDENT, room, np.inf)
 

@@ -1,7 +1,7 @@
 """Nonparametric regression over Hölder classes, and its maps to white noise and sequences."""
 
 from simstudy._numerics.quadrature import midpoints
-from simstudy.regression import local_risks as local_risks
+from simstudy.regression import local_risks  # noqa: F401  (importing it declares them)
 from simstudy.regression.bounds import (
     fixed_design_assouad,
     global_assouad,

@@ -17,14 +17,8 @@ from simstudy._numerics.arrays import Floats
 from simstudy._numerics.parameters import LARGEST, number, numbers, whole
 from simstudy._numerics.refusals import OutOfRange, refusing_as
 from simstudy.regression.estimators import LocalFit
-from simstudy.regression.functions import (
-    Function,
-    Series,
-    energy_above,
-    fourier_coefficients,
-    kept,
-    values_of,
-)
+from simstudy.regression.functions import Function, Series, kept, values_of
+from simstudy.regression.integrals import energy_above, fourier_coefficients
 from simstudy.regression.models import Sample, distinct_designs, require_in_unit_interval
 from simstudy.regression.resolution import Midpoints
 from simstudy.regression.smoother import Smoother

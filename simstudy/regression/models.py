@@ -16,13 +16,8 @@ from simstudy._numerics.arrays import Floats, read_only, real_array
 from simstudy._numerics.noise import normal
 from simstudy._numerics.parameters import one_of, positive, whole
 from simstudy._numerics.refusals import OutOfRange, refusing_as
-from simstudy.regression.functions import (
-    Function,
-    cell_means,
-    fourier_coefficients,
-    kept,
-    values_of,
-)
+from simstudy.regression.functions import Function, kept, values_of
+from simstudy.regression.integrals import cell_means, fourier_coefficients
 
 Noise = Literal["normal", "laplace", "uniform", "rademacher", "exponential", "t3", "t5"]
 

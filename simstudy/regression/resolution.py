@@ -22,7 +22,8 @@ from simstudy._numerics.arrays import Floats, read_only
 from simstudy._numerics.fourier import grid_size
 from simstudy._numerics.quadrature import midpoints, simpson
 from simstudy._numerics.refusals import OutOfRange
-from simstudy.regression.functions import Function, survey, values_of
+from simstudy.regression.functions import Function, values_of
+from simstudy.regression.integrals import survey
 
 DEFAULT_POINTS = 512
 

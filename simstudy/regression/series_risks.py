@@ -16,16 +16,14 @@ from simstudy._numerics.applicability import given
 from simstudy._numerics.arrays import Floats
 from simstudy._numerics.parameters import whole
 from simstudy.regression.estimators import projection, sequence_projection, white_noise_projection
-from simstudy.regression.functions import (
-    Function,
-    Series,
+from simstudy.regression.functions import Function, Series, values_of
+from simstudy.regression.holder import aliased_wave, frequencies
+from simstudy.regression.integrals import (
     cell_means,
     energy_above,
     fourier_coefficients,
     is_periodic,
-    values_of,
 )
-from simstudy.regression.holder import aliased_wave, frequencies
 from simstudy.regression.losses import (
     integrated_squared_error,
     integrated_squared_errors,
@@ -74,6 +72,9 @@ class _Coefficients(NamedTuple):
             raise NotApplicable("the loss has fewer points than the series has terms")
         return integrated_squared_error(Series(self.mean), self.theta, points=self.points)
 
+    def squared_risk(self) -> float:
+        return self.squared_bias() + len(self.mean) * self.variance
+
     def spread(self) -> float:
         if self.noise != "normal":
             raise NotApplicable("the coefficients are normal only if the noise is")
@@ -119,7 +120,7 @@ def _mean(theta: Any, estimator: AnyFunction, n: int, m: int) -> Floats:
 @given(_coefficients)
 def bias_and_variance(law: _Coefficients) -> float:
     """The loss of the mean, plus (2 m + 1) sigma^2 / n."""
-    return law.squared_bias() + len(law.mean) * law.variance
+    return law.squared_risk()
 
 
 @given(_coefficients)
@@ -179,7 +180,7 @@ def _on_random_design(
 @given(_on_random_design)
 def random_design_risk(law: _Coefficients) -> float:
     """The coefficients are unbiased, and their variances add up as sum_j phi_j^2 = 2 m + 1 does."""
-    return law.squared_bias() + len(law.mean) * law.variance
+    return law.squared_risk()
 
 
 def regression_gap(*, n: int, s: float, L: float, m: int) -> float:

@@ -11,14 +11,12 @@ from simstudy._core.declare import AnyFunction, exact_risk
 from simstudy._numerics.applicability import stepping_aside
 from simstudy._numerics.arrays import squared_norm
 from simstudy._numerics.kernels import KERNELS
-from simstudy._numerics.parameters import flag, number
 from simstudy.sequence import estimators, functionals
 from simstudy.sequence.approximation import best_approximation, polynomial_variance
 from simstudy.sequence.assumptions import VECTOR_LOSSES, Length, observed
 from simstudy.sequence.losses import FUNCTIONAL_LOSSES
 from simstudy.sequence.models import gaussian
-from simstudy.sequence.vectors import resized
-from simstudy.sequence.weights import sobolev_weights, stein_blocks
+from simstudy.sequence.weights import sobolev_weights
 
 _density = KERNELS["gaussian"]
 
@@ -28,10 +26,7 @@ def projection_risk(
     theta: Any, *, sigma: float, coordinates: Length, cutoff: int, loss: AnyFunction
 ) -> float:
     """cutoff sigma^2 + the sum of theta_i^2 past the cutoff."""
-    with stepping_aside():
-        truth, seen = observed(theta, sigma, coordinates, loss)
-        estimators.require_cutoff(cutoff, seen.length)
-    return cutoff * sigma**2 + truth.sum_of_squares(after=cutoff)
+    return observed(theta, sigma, coordinates, loss).dropped(cutoff) + cutoff * sigma**2
 
 
 @exact_risk(model=gaussian, estimator=estimators.linear, loss=VECTOR_LOSSES)
@@ -39,11 +34,7 @@ def linear_risk(
     theta: Any, *, sigma: float, coordinates: Length, weights: ArrayLike, loss: AnyFunction
 ) -> float:
     """The sum of sigma^2 w_i^2 + (1 - w_i)^2 theta_i^2."""
-    with stepping_aside():
-        truth, seen = observed(theta, sigma, coordinates, loss)
-        weights = estimators.checked_weights(weights, seen.length)
-        bias = (1 - weights) * resized(truth, len(weights))
-    dropped = truth.sum_of_squares(after=len(weights))
+    weights, bias, dropped = observed(theta, sigma, coordinates, loss).weighted(weights)
     return float(sigma**2 * squared_norm(weights) + squared_norm(bias) + dropped)
 
 
@@ -69,12 +60,9 @@ def block_james_stein_risk(
     theta: Any, *, sigma: float, coordinates: Length, loss: AnyFunction
 ) -> float:
     """The mean of Stein's unbiased risk estimate, summed over the blocks."""
-    with stepping_aside():
-        truth, seen = observed(theta, sigma, coordinates, loss)
-        squares = (np.asarray(seen) / sigma) ** 2
-    starts, sizes = stein_blocks(len(squares), sigma)
-    risk = sum(map(_james_stein_risk, sizes.tolist(), np.add.reduceat(squares, starts)))
-    return sigma**2 * risk + truth.sum_of_squares(after=seen.length)
+    setting = observed(theta, sigma, coordinates, loss)
+    sizes, squares = setting.blocks()
+    return sigma**2 * sum(map(_james_stein_risk, sizes.tolist(), squares)) + setting.unseen
 
 
 def _james_stein_risk(d: int, noncentrality: float) -> float:
@@ -114,11 +102,11 @@ def threshold_risk(
     """The sum of the coordinates' risks, in closed form (Donoho and Johnstone, 1994)."""
     from scipy.special import ndtr
 
-    with stepping_aside():
-        truth, seen = observed(theta, sigma, coordinates, loss)
-        number("threshold", threshold, 0, math.inf)
-    magnitudes, counts = seen.magnitudes()
-    mu, level = magnitudes / sigma, threshold / sigma
+    setting = observed(theta, sigma, coordinates, loss)
+    magnitudes, counts = setting.seen.magnitudes()
+    mu = magnitudes / sigma
+    # Nothing passes a higher level either, and an infinite one would give infinity times zero.
+    level = min(setting.level(threshold), 2 * mu[-1] + 40)
     near, far = level - mu, level + mu
     kept, dropped = ndtr(-near) + ndtr(-far), ndtr(near) - ndtr(-far)
     if estimator is estimators.hard_threshold:
@@ -126,7 +114,7 @@ def threshold_risk(
     else:
         when_kept = (1 + level**2) * kept - far * _density(near) - near * _density(far)
     risk = sigma**2 * float(counts @ (mu**2 * dropped + when_kept))
-    return risk + truth.sum_of_squares(after=seen.length)
+    return risk + setting.unseen
 
 
 # For a functional, the loss at the estimator's mean is its squared bias, whichever the target.
@@ -137,11 +125,9 @@ def mean_risk(
     theta: Any, *, sigma: float, coordinates: Length, cutoff: int | None, loss: AnyFunction
 ) -> float:
     """The squared bias + sigma^2 / the number of observations used."""
-    with stepping_aside():
-        truth, seen = observed(theta, sigma, coordinates)
-        count = seen.length if cutoff is None else cutoff
-        estimators.require_cutoff(count, seen.length, least=1)
-    return float(loss(seen.head(count).sum() / count, truth)) + sigma**2 / count
+    setting = observed(theta, sigma, coordinates)
+    count, centre = setting.averaged(cutoff)
+    return float(loss(centre, setting.truth)) + sigma**2 / count
 
 
 @exact_risk(
@@ -159,15 +145,11 @@ def squares_risk(
     cutoff: int | None = None,
 ) -> float:
     """The squared bias + the variance, which is 2 sigma^4 + 4 sigma^2 theta_i^2 for each Y_i^2."""
-    with stepping_aside():
-        truth, seen = observed(theta, sigma, coordinates)
-        flag("corrected", corrected)
-        count, divisor = (seen.length, seen.length) if cutoff is None else (cutoff, 1)
-        estimators.require_cutoff(count, seen.length)
-        signal = seen.head(count).sum_of_squares() / divisor
-    noise = count / divisor * sigma**2
+    setting = observed(theta, sigma, coordinates)
+    count, divisor, total = setting.squared(cutoff, corrected)
+    signal, noise = total / divisor, count / divisor * sigma**2
     expected = signal if corrected else signal + noise
-    return float(loss(expected, truth)) + sigma**2 * (2 * noise + 4 * signal) / divisor
+    return float(loss(expected, setting.truth)) + sigma**2 * (2 * noise + 4 * signal) / divisor
 
 
 @exact_risk(model=gaussian, estimator=functionals.mean_abs, loss=FUNCTIONAL_LOSSES)
@@ -175,9 +157,8 @@ def mean_abs_risk(theta: Any, *, sigma: float, coordinates: Length, loss: AnyFun
     """The squared bias + the variance, from the moments of the folded normal law."""
     from scipy.special import ndtr
 
-    with stepping_aside():
-        truth, seen = observed(theta, sigma, coordinates)
-        magnitudes, counts = seen.magnitudes()
+    truth, seen, _ = observed(theta, sigma, coordinates)
+    magnitudes, counts = seen.magnitudes()
     t, shares = magnitudes / sigma, counts / seen.length
     bias = 2 * (_density(t) - t * ndtr(-t))
     variance = sigma**2 * shares @ (1 - bias * (2 * t + bias)) / seen.length
@@ -189,9 +170,8 @@ def hermite_risk(
     theta: Any, *, sigma: float, coordinates: Length, K: int | None, B: float, loss: AnyFunction
 ) -> float:
     """The squared bias + the variance, from G_K and its derivatives at each |theta_i|."""
-    with stepping_aside():
-        truth, seen = observed(theta, sigma, coordinates)
-        K = functionals.hermite_degree(K, seen.length, sigma, B)
+    truth, seen, _ = setting = observed(theta, sigma, coordinates)
+    K = setting.degree(K, B)
     series = best_approximation(K).series
     magnitudes, counts = seen.magnitudes()
     t, shares = magnitudes / B, counts / seen.length

@@ -11,13 +11,12 @@ from numpy.typing import ArrayLike
 from simstudy._core.declare import AnyFunction, NotApplicable, Sampler, checked_count, shortcut
 from simstudy._numerics.applicability import stepping_aside
 from simstudy._numerics.arrays import Floats, squared_norm
-from simstudy._numerics.parameters import flag, number
 from simstudy.sequence import estimators, functionals
 from simstudy.sequence.assumptions import VECTOR_LOSSES, Length, observed
 from simstudy.sequence.losses import FUNCTIONAL_LOSSES
 from simstudy.sequence.models import gaussian
-from simstudy.sequence.vectors import MAX_WHOLE, resized
-from simstudy.sequence.weights import sobolev_weights, stein_blocks, stein_factors
+from simstudy.sequence.vectors import MAX_WHOLE
+from simstudy.sequence.weights import sobolev_weights, stein_factors
 
 MAX_DRAWS = 2**24
 WEIGHT_LEVELS = 8
@@ -28,11 +27,8 @@ def projection_losses(
     theta: Any, *, sigma: float, coordinates: Length, cutoff: int, loss: AnyFunction
 ) -> Sampler:
     """Exact in distribution: sigma^2 chi2(cutoff) + the sum of theta_i^2 past the cutoff."""
-    with stepping_aside():
-        truth, seen = observed(theta, sigma, coordinates, loss)
-        estimators.require_cutoff(cutoff, seen.length)
+    dropped = observed(theta, sigma, coordinates, loss).dropped(cutoff)
     shape, scale = _gamma_shape(cutoff), 2 * sigma**2
-    dropped = truth.sum_of_squares(after=cutoff)
 
     def draw(rng: Generator, size: int) -> Floats:
         losses = rng.standard_gamma(shape, size)
@@ -54,11 +50,8 @@ def linear_losses(
     That is exact in distribution if the weights are equal within each bin, and for Pinsker's
     weights it keeps the variance of the loss to within 1%.
     """
-    with stepping_aside():
-        truth, seen = observed(theta, sigma, coordinates, loss)
-        weights = estimators.checked_weights(weights, seen.length)
-        squared_biases = ((1 - weights) * resized(truth, len(weights))) ** 2
-    variances = (sigma * weights) ** 2
+    weights, biases, dropped = observed(theta, sigma, coordinates, loss).weighted(weights)
+    variances, squared_biases = (sigma * weights) ** 2, biases**2
     if not 0 < variances.max(initial=0) < math.inf:
         raise NotApplicable("the weights are all zero, or not finite")
     levels = np.ceil(variances / variances.max() * WEIGHT_LEVELS)
@@ -69,7 +62,6 @@ def linear_losses(
     along[biased] = np.bincount(bins, variances * squared_biases)[biased] / squared_bias[biased]
     across = 2 * (variance - along) / np.maximum(sizes - 1, 1)
     spread, bias, shapes = np.sqrt(along), np.sqrt(squared_bias), (sizes - 1) / 2
-    dropped = truth.sum_of_squares(after=len(weights))
 
     def draw(rng: Generator, size: int) -> Floats:
         errors = spread * rng.standard_normal((size, len(sizes))) + bias
@@ -100,12 +92,9 @@ def block_james_stein_losses(
     theta: Any, *, sigma: float, coordinates: Length, loss: AnyFunction
 ) -> Sampler:
     """Exact in distribution: for each block, a normal along theta and a chi-square across it."""
-    with stepping_aside():
-        truth, seen = observed(theta, sigma, coordinates, loss)
-        squares = (np.asarray(seen) / sigma) ** 2
-    starts, sizes = stein_blocks(len(squares), sigma)
-    norms, shapes = np.sqrt(np.add.reduceat(squares, starts)), (sizes - 1) / 2
-    unseen = truth.sum_of_squares(after=seen.length)
+    setting = observed(theta, sigma, coordinates, loss)
+    sizes, squares = setting.blocks()
+    norms, shapes, unseen = np.sqrt(squares), (sizes - 1) / 2, setting.unseen
 
     def draw(rng: Generator, size: int) -> Floats:
         along = norms + rng.standard_normal((size, len(sizes)))
@@ -134,17 +123,14 @@ def threshold_losses(
     """Exact in distribution: draws the signal, and only that noise which passes the threshold."""
     from scipy.special import ndtr, ndtri
 
-    with stepping_aside():
-        truth, seen = observed(theta, sigma, coordinates, loss)
-        number("threshold", threshold, 0, math.inf)
+    setting = observed(theta, sigma, coordinates, loss)
+    seen, unseen, tail = setting.seen, setting.unseen, float(ndtr(-setting.level(threshold)))
     is_signal = seen.values != 0
     zeros = checked_count(seen.counts[~is_signal].sum())
-    tail = float(ndtr(-threshold / sigma))
     numbers = seen.counts[is_signal].sum() + 2 * tail * zeros
     if numbers > min(MAX_DRAWS, seen.length / 2):
         raise NotApplicable("too many coordinates hold a signal or pass the threshold")
     signal = np.repeat(seen.values[is_signal], seen.counts[is_signal].astype(np.intp))
-    unseen = truth.sum_of_squares(after=seen.length)
 
     def draw(rng: Generator, size: int) -> Floats:
         data = signal + sigma * rng.standard_normal((size, len(signal)))
@@ -159,11 +145,8 @@ def threshold_losses(
 @shortcut(model=gaussian, estimator=functionals.mean)
 def mean_estimates(theta: Any, *, sigma: float, coordinates: Length, cutoff: int | None) -> Sampler:
     """Exact in distribution: a mean of normals is normal."""
-    with stepping_aside():
-        _, seen = observed(theta, sigma, coordinates)
-        count = seen.length if cutoff is None else cutoff
-        estimators.require_cutoff(count, seen.length, least=1)
-    centre, spread = seen.head(count).sum() / count, sigma / math.sqrt(_resolvable(count))
+    count, centre = observed(theta, sigma, coordinates).averaged(cutoff)
+    spread = sigma / math.sqrt(_resolvable(count))
     return Sampler(lambda rng, size: rng.normal(centre, spread, size))
 
 
@@ -172,12 +155,8 @@ def squares_estimates(
     theta: Any, *, sigma: float, coordinates: Length, corrected: bool, cutoff: int | None = None
 ) -> Sampler:
     """Exact in distribution: the sum of m squares is (|theta| + sigma Z)^2 + sigma^2 chi2(m-1)."""
-    with stepping_aside():
-        _, seen = observed(theta, sigma, coordinates)
-        flag("corrected", corrected)
-        count, divisor = (seen.length, seen.length) if cutoff is None else (cutoff, 1)
-        estimators.require_cutoff(count, seen.length)
-        norm = math.sqrt(seen.head(count).sum_of_squares()) / sigma
+    count, divisor, total = observed(theta, sigma, coordinates).squared(cutoff, corrected)
+    norm = math.sqrt(total) / sigma
     shape, offset, scale = _gamma_shape(count - 1), corrected * count, sigma**2 / divisor
 
     def draw(rng: Generator, size: int) -> Floats:
@@ -199,9 +178,8 @@ def hermite_losses(
     That law shares the normal's moments up to order 8K + 1, and the squared loss is a polynomial
     of degree 8K. One multinomial draw counts how often each node meets each value of |theta_i|.
     """
-    with stepping_aside():
-        truth, seen = observed(theta, sigma, coordinates)
-        K = functionals.hermite_degree(K, seen.length, sigma, B)
+    truth, seen, _ = setting = observed(theta, sigma, coordinates)
+    K = setting.degree(K, B)
     magnitudes, counts = seen.magnitudes()
     numbers = len(magnitudes) * (4 * K + 1)
     if numbers > min(MAX_DRAWS, seen.length / 2):

@@ -12,6 +12,11 @@ from simstudy.density import nets
 from simstudy.density.tree import tree_net
 
 
+def log_size(net):
+    """Return the logarithm of the number of members of a tree net."""
+    return 2.0 ** np.arange(len(net.steps)) @ np.log(2 * net.sizes + 1)
+
+
 def members_of_depth_two(L):
     """All 17 * 5 * 5 members, written out from the definition."""
     top, below = min(0.5, L / 2) * np.arange(-8, 9) / 8, min(0.5, L / 4) * np.arange(-2, 3) / 2
@@ -28,7 +33,7 @@ def test_tree_estimators_match_the_listed_net(L, n, ordered):
     x = np.random.default_rng(n).beta(1.3, 1, n)
     x = np.sort(x) if ordered else x  # Sorted data bring back members that had become negligible.
     net, centres = members_of_depth_two(L), midpoints(4)
-    assert tree_net(2, L).log_size == pytest.approx(np.log(len(net)))
+    assert log_size(tree_net(2, L)) == pytest.approx(np.log(len(net)))
     assert density.tree_bayes_predictive(x, depth=2, L=L).heights == pytest.approx(
         density.bayes_predictive(x, net=net)(centres), abs=1e-11
     )
@@ -70,7 +75,7 @@ def test_net_is_small_and_near_the_class(depth, k):
     net, theta = tree_net(depth, 8), density.lipschitz_wave(k=k, L=8)
     counts = np.rint(1e12 * density.functions.cell_means(theta, net.cells)).astype(np.int64)
     nearest = net.fit(counts, posterior_mean=False)
-    assert net.log_size <= 2.72 * net.cells
+    assert log_size(net) <= 2.72 * net.cells
     assert density.kullback_leibler(nearest, theta) <= 0.31 * (8 / net.cells) ** 2
 
 
@@ -85,7 +90,7 @@ def test_mean_kl_loss_obeys_the_yang_barron_bound_and_the_prior_alone_does_not()
         )
         for _ in range(50)
     ]
-    bound = nearest + net.log_size / n
+    bound = nearest + log_size(net) / n
     assert nearest < np.mean(losses) < bound - 4 * stats.sem(losses)
     assert density.kullback_leibler([1.0], theta) > bound
 

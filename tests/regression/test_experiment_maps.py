@@ -5,7 +5,7 @@ from scipy.integrate import quad
 
 from simstudy import regression
 from simstudy.regression import Series, Waves
-from simstudy.regression.functions import cell_means, energy_above, fourier_coefficients
+from simstudy.regression.integrals import cell_means, energy_above, fourier_coefficients
 
 THETA = Waves(((0, 0.4), (1, 1 - 0.5j), (2, 0.3j), (5, 0.7), (5, 0.1j)))
 

@@ -12,7 +12,8 @@ import simstudy
 from simstudy import regression as r
 from simstudy._core.declare import NotApplicable, mark_of
 from simstudy.regression import local_risks
-from simstudy.regression.functions import Bump, cell_means, fourier_coefficients
+from simstudy.regression.functions import Bump
+from simstudy.regression.integrals import cell_means, fourier_coefficients
 
 ISE, zero = r.integrated_squared_error, np.zeros_like
 ZEROS = [zero, r.Series(np.zeros(3)), r.local_linear(([0, 0.5, 1], [0, 0, 0]), h=2)]

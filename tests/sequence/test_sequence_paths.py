@@ -103,6 +103,14 @@ def test_exact_risk_is_the_mean_loss_of_full_data(name):
     assert errors_apart(losses, declared("exact", *CASES[name], sigma=1.1 * SIGMA)[1]) > 4
 
 
+@pytest.mark.parametrize("estimator", [sequence.hard_threshold, sequence.soft_threshold])
+@pytest.mark.parametrize("threshold", [1e200, np.inf])
+def test_a_threshold_that_nothing_passes_loses_all_of_theta(estimator, threshold):
+    case = estimator, {"threshold": threshold}, DISTANCE, SPARSE, None
+    assert declared("exact", *case)[1] == pytest.approx(2 * 0.9**2 + 0.4**2)
+    assert shortcut_losses(*case, size=3) == pytest.approx(2 * 0.9**2 + 0.4**2)
+
+
 @pytest.mark.parametrize("name", WITH_SHORTCUT)
 def test_shortcut_has_the_mean_and_spread_of_full_data(name):
     full, short = full_losses(*CASES[name]), shortcut_losses(*CASES[name])

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from simstudy._core.declare import NotApplicable
+from simstudy._numerics.applicability import stepping_aside
 from simstudy._numerics.arrays import Complexes, Floats
 from simstudy.density.functions import (
     SERIES,
@@ -16,6 +17,7 @@ from simstudy.density.functions import (
 )
 from simstudy.density.kernel_density import checked_bandwidth
 from simstudy.density.models import checked_values
+from simstudy.density.tree import TreeNet, tree_net
 
 
 def circle_coefficients(theta: Any, h: float, periodic: bool) -> Complexes:
@@ -39,7 +41,9 @@ def closed_form(theta: Any) -> Wave | FourierSeries | Histogram:
     return density
 
 
-def cell_probabilities(theta: Any, cells: int) -> Floats:
-    """Return the mass that theta gives each of equal cells."""
-    means = np.maximum(cell_means(closed_form(theta), cells), 0)
-    return means / means.sum()
+@stepping_aside()
+def net_and_masses(theta: Any, depth: int, L: float) -> tuple[TreeNet, Floats]:
+    """Return the tree net, and the mass that theta gives each of its cells."""
+    net = tree_net(depth, L)
+    means = np.maximum(cell_means(closed_form(theta), net.cells), 0)
+    return net, means / means.sum()
