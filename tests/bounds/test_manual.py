@@ -1,15 +1,8 @@
-import doctest
 from pathlib import Path
 
 from simstudy import bounds
 
 PAGE = Path(__file__).parents[2] / "docs" / "library" / "bounds.md"
-
-
-def test_the_examples_run():
-    result = doctest.testfile(str(PAGE), module_relative=False, encoding="utf-8")
-    assert result.attempted > 0
-    assert result.failed == 0
 
 
 def test_the_page_covers_every_public_name():

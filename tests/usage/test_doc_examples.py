@@ -24,7 +24,7 @@ from simstudy.config.schema import schema_text
 from tests.r.support import HAS_R
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 FENCE = re.compile(r"^(<!-- not run -->\n)?```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 ONLY_PARSED = {"--dask", "--pdb", "gallery"}
 
