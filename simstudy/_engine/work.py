@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any, Literal
@@ -184,6 +184,14 @@ class LossSample:
             parts[f"a parameter of {role}"] = sorted(call.arguments.items())
         parts["the route"] = self.shortcut is None
         return {name: digest(part)[:8] for name, part in parts.items()}
+
+
+def by_fit(samples: Iterable[LossSample]) -> list[list[LossSample]]:
+    """Group the samples that one call of an estimator serves."""
+    groups: dict[str, list[LossSample]] = {}
+    for sample in samples:
+        groups.setdefault(sample.fit, []).append(sample)
+    return list(groups.values())
 
 
 @dataclass(frozen=True, eq=False)

@@ -299,7 +299,8 @@ def test_whatever_is_called_whole_comes_back_the_same(estimates, most):
 def test_workers_start_for_a_new_measure_only_if_it_needs_new_fits(project, monkeypatch, is_kept):
     project.define(f"""
         def padded(data):
-            return {{f"x{{i}}": data[0] for i in range({1 if is_kept else 40})}} | {{"last": data[1]}}
+            padding = {{f"x{{i}}": data[0] for i in range({1 if is_kept else 40})}}
+            return padding | {{"last": data[1]}}
     """)
     project.edit("study.yaml", "mine.py:mean", "mine.py:padded")
     project.edit("study.yaml", "squared_error\nrate: 1/n", "{use: measures.reported, field: x0}")

@@ -31,7 +31,7 @@ from simstudy._engine.execute.sketches import sketch_inputs, sketch_results
 from simstudy._engine.execute.stages import Chain, DataBlock, StepStage
 from simstudy._engine.execute.streams import block_at
 from simstudy._engine.kept import KeptEstimates
-from simstudy._engine.work import Losses, LossSample
+from simstudy._engine.work import Losses, LossSample, by_fit
 
 
 @dataclass
@@ -61,10 +61,8 @@ class Simulation:
         roles = {call: role for sample in samples for role, call in sample.calls.items()}
         self.data_sets, self._blame = DataSets(source), Blame(source.point, roles, raising)
         self._chain = Chain(self.data_sets, any(sample.users_calls for sample in samples))
-        by_fit: dict[str, list[LossSample]] = {}
-        for sample in samples:
-            by_fit.setdefault(sample.fit, []).append(sample)
-        self.fits = [Fit(g, self._chain, i, scores=scores) for i, g in enumerate(by_fit.values())]
+        groups = enumerate(by_fit(samples))
+        self.fits = [Fit(group, self._chain, number, scores=scores) for number, group in groups]
         for step in self._chain.steps.values():
             longest = max(s.source.timeout for s in samples if step.role in s.calls)
             step.limit(longest, source.key, step.call.key)

@@ -8,8 +8,7 @@ raises `TimedOut` in its place. From there on a time-out is a failure like any o
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from time import monotonic_ns
 from typing import Any
 
@@ -63,14 +62,6 @@ class _Clock:
     def _pause(self, change: int) -> None:
         self._pauses += change
         self._restart()
-
-    @contextmanager
-    def paused(self) -> Iterator[None]:
-        self._pause(1)
-        try:
-            yield
-        finally:
-            self._pause(-1)
 
     def _listen(self) -> None:
         if not self._is_hooked:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from simstudy._core.study import Call
 from simstudy._engine.plan.ledger import Ledger
-from simstudy._engine.work import Evaluation, Losses, LossSample
+from simstudy._engine.work import Evaluation, Losses, LossSample, by_fit
 
 _PERIODS = [2**power for power in range(9)]  # The sizes that the first blocks can have.
 _COMPARED = 64
@@ -19,11 +19,8 @@ def repeating_models(
     """Losses that repeat raise the suspicion, and the model's own draws decide."""
     by_model: dict[str, dict[str, tuple[bool, LossSample]]] = {}
     varied: set[str] = set()
-    by_fit: dict[str, list[LossSample]] = {}
-    for sample in ledger.samples.values():
-        if "the model" in sample.users_calls and sample.source.model.is_repeatable:
-            by_fit.setdefault(sample.fit, []).append(sample)
-    for first, *others in by_fit.values():
+    of_users = (s for s in ledger.samples.values() if "the model" in s.users_calls)
+    for first, *others in by_fit(s for s in of_users if s.source.model.is_repeatable):
         key = first.source.model.function.key
         if all(_repeat(_first_losses(ledger, sample)) for sample in (first, *others)):
             # A power of 1 repeats honestly, so whole numbers are examined last.

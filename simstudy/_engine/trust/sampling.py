@@ -10,7 +10,7 @@ import numpy as np
 
 from simstudy._core.study import digest
 from simstudy._engine.plan.ledger import Ledger
-from simstudy._engine.work import LossSample, Probe
+from simstudy._engine.work import LossSample, Probe, by_fit
 
 _SET_UP_SECONDS = 1e-3
 _MOST_LOSSES_SCANNED = 3
@@ -108,12 +108,13 @@ class StoredFit:
 
 def stored_fits(ledger: Ledger, *, new: bool) -> list[StoredFit]:
     """Return the fits of users' functions that have replicates from this run, or from before it."""
-    by_fit: dict[str, list[LossSample]] = {}
-    for sample in ledger.samples.values():
+
+    def is_wanted(sample: LossSample) -> bool:
         is_old = ledger.earlier.get(sample.key) or ledger.earlier.get(sample.kept)
-        if (ledger.computed[sample.key] if new else is_old) and sample.users_calls:
-            by_fit.setdefault(sample.fit, []).append(sample)
-    return [StoredFit(ledger, samples, new) for samples in by_fit.values()]
+        return bool((ledger.computed[sample.key] if new else is_old) and sample.users_calls)
+
+    fits = by_fit(filter(is_wanted, ledger.samples.values()))
+    return [StoredFit(ledger, samples, new) for samples in fits]
 
 
 def choose(
