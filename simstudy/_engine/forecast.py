@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from simstudy._core.findings import Crossing, Estimate, Finding
+from simstudy._core.lists import grouped
 from simstudy._core.study import Cell, Replicates, Study, Summary
 from simstudy._engine.dispatch.local import one_worker
 from simstudy._engine.dispatch.schedule import TRIAL_SECONDS, Scheduler
@@ -55,9 +56,7 @@ def forecast(study: Study, options: Options) -> Cost:
         asked = sorted(ledger.asked.values(), key=lambda each: each[1])
         counts = {sample.kept: count for sample, count in asked if sample.keep}
         widths = {key: store.estimates.width(key) for key in counts}
-    shared: dict[str, list[tuple[LossSample, int]]] = {}
-    for sample, count in ledger.asked.values():
-        shared.setdefault(sample.draws, []).append((sample, count))
+    shared = grouped((sample.draws, (sample, count)) for sample, count in ledger.asked.values())
     seconds = 0.0
     for group in shared.values():
         left = [

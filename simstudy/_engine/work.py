@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from simstudy._core.declare import traits_of
 from simstudy._core.findings import Failure
+from simstudy._core.lists import grouped
 from simstudy._core.study import Call, Estimand, Point, Step, digest, show_values
 from simstudy._engine.kept import KeptEstimates
 from simstudy._usercode.process import ProcessSettings
@@ -188,10 +189,7 @@ class LossSample:
 
 def by_fit(samples: Iterable[LossSample]) -> list[list[LossSample]]:
     """Group the samples that one call of an estimator serves."""
-    groups: dict[str, list[LossSample]] = {}
-    for sample in samples:
-        groups.setdefault(sample.fit, []).append(sample)
-    return list(groups.values())
+    return list(grouped((sample.fit, sample) for sample in samples).values())
 
 
 @dataclass(frozen=True, eq=False)

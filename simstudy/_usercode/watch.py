@@ -16,6 +16,7 @@ from types import CodeType, FrameType
 from typing import Any, Literal
 from urllib.parse import unquote, urlsplit
 
+from simstudy._usercode.events import listen
 from simstudy._usercode.inputs import signature_of, stamp_of
 from simstudy._usercode.locality import is_installed, is_local_module
 
@@ -61,7 +62,7 @@ class _Input:
 
 class _Watch:
     def __init__(self) -> None:
-        self._is_on = self._is_hooked = self._is_paused = False
+        self._is_on = self._is_paused = False
         self._lock = threading.RLock()
         self._run: tuple[int, str] = 0, ""
         self._inputs: dict[tuple[str, bool], _Input] = {}  # With whether its path was relative.
@@ -71,9 +72,7 @@ class _Watch:
     @contextmanager
     def watching(self, began: int, output: str = "") -> Iterator[None]:
         """`began` is the run's start in nanoseconds, and `output` its folder."""
-        if not self._is_hooked:  # A hook cannot be removed, so there is one, with a switch.
-            sys.addaudithook(_hook)
-            self._is_hooked = True
+        listen(self.on_event, *_EVENTS)
         if began != self._run[0]:
             self._inputs, self._folder = {}, ""
         was_on, usual = self._is_on, os.environ.__class__
@@ -249,11 +248,6 @@ _EVENTS: dict[str, Any] = {
     "sqlite3.connect": _connected,
     "ctypes.dlopen": lambda name: [("file", name, False)],
 }
-
-
-def _hook(event: str, arguments: tuple[Any, ...]) -> None:
-    if event in _EVENTS:
-        WATCH.on_event(event, arguments)
 
 
 class _WatchedEnvironment(type(os.environ)):  # type: ignore[misc]

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from simstudy._core.formula_syntax import KEYWORDS, NAME
+from simstudy._core.lists import grouped
 from simstudy._core.study import Point, show_values
 from simstudy.config import keys
 from simstudy.config.grid import Extensions, expand
@@ -76,9 +77,8 @@ class StudyDesign:
         }
 
     def _expanded(self, more: Extensions) -> dict[Point, list[Scope]]:
-        found: dict[Point, list[Scope]] = {}
-        for scope in expand(self._root, self.axes, self._cases, self.names, more):
-            found.setdefault(point_of(scope, self.grid), []).append(scope)
+        expanded = expand(self._root, self.axes, self._cases, self.names, more)
+        found = grouped((point_of(scope, self.grid), scope) for scope in expanded)
         for scopes in found.values() if self.names.within else ():
             if len(scopes) > MAX_WITHIN * max(len(self.estimands), 1):
                 limit = f"it is over the limit of {MAX_WITHIN:,} values."

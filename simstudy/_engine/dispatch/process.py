@@ -215,7 +215,8 @@ def _start(parent: int, folder: Path) -> None:
         faulthandler.register(signal.SIGTERM, stack, all_threads=False, chain=True)
     with open(folder / "beacon", "r+b") as file:
         beacon.BEACON.slots = beacon.slots_in(file)
-    beacon.BEACON.slots[beacon.PID], CLOCK.is_on = os.getpid(), True
+    beacon.BEACON.slots[beacon.PID] = os.getpid()
+    CLOCK.turn_on()
     PRINTED.catch_in(open(folder / "printed", "a+b", buffering=0))  # noqa: SIM115
     faulthandler.enable(2, all_threads=False)
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from simstudy._core.fields import NotKept
 from simstudy._core.findings import Failure
+from simstudy._core.lists import grouped
 from simstudy._engine.execute.batches import checked, row
 from simstudy._engine.execute.beacon import BEACON, INDEX
 from simstudy._engine.execute.curves import along_curve
@@ -52,9 +53,7 @@ class Fit(Stage):
         self.limit(max(sample.source.timeout for sample in samples), first.fit)
         self.length = self.call.curve_length
         self.scorers = [Scorer(each, chain, len(samples) > 1) for each in samples if scores]
-        self.scorers_at: dict[int, list[Scorer]] = {}  # By the point of the curve.
-        for scorer in self.scorers:
-            self.scorers_at.setdefault(scorer.position, []).append(scorer)
+        self.scorers_at = grouped((scorer.position, scorer) for scorer in self.scorers)
         self._room = self.sample.keep or _ROOM_WHILE_WAITING * any(
             scorer.takes_columns for scorer in self.scorers
         )

@@ -9,7 +9,9 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
 from functools import cache
-from typing import IO, Any, TextIO
+from typing import IO, TextIO
+
+from simstudy._usercode.events import listen
 
 _MOST_TAKEN = 2**17  # Bytes at a time.
 _MOST_WAITING = 2**25
@@ -20,7 +22,6 @@ class _Printed:
     def __init__(self) -> None:
         self.file: IO[bytes] | None = None
         self._redirection = ExitStack()
-        self._is_hooked = False
         self._quoted = 0  # How far a failure has shown the file.
 
     @contextmanager
@@ -28,9 +29,7 @@ class _Printed:
         if self.file:
             yield
             return
-        if not self._is_hooked:
-            self._is_hooked = True
-            sys.addaudithook(lambda *event: self._on_event(*event))  # A method costs thrice this.
+        listen(lambda *_: self._redirection.close(), "pdb.Pdb")  # Its prompt must be seen.
         with tempfile.TemporaryFile("a+b", buffering=0) as file, self._redirection:
             self.catch_in(file)
             yield
@@ -46,10 +45,6 @@ class _Printed:
         undo.enter_context(redirect_stdout(_stream(1)))
         undo.enter_context(redirect_stderr(_stream(2)))
         undo.callback(_flush)
-
-    def _on_event(self, event: str, arguments: Any) -> None:
-        if event == "pdb.Pdb":  # A debugger's prompt must be seen.
-            self._redirection.close()
 
     def take(self) -> str:
         _flush()

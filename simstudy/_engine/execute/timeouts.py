@@ -13,6 +13,7 @@ from time import monotonic_ns
 from typing import Any
 
 from simstudy._engine.execute.beacon import BEACON, CALL, CALL_ROWS, CALL_START, DEADLINE
+from simstudy._usercode.events import listen
 
 # A number for the function and its data, then the first replicate of the call and their count.
 CallId = tuple[int, int, int]
@@ -36,11 +37,11 @@ class _Clock:
         self.timeouts = 0  # Raised so far.
         self._allowed, self._pauses = 0, 0
         self._imported: set[str] = set()
-        self._is_hooked = self._hears_numba = False
+        self._hears_numba = False
 
     def run(self, call: CallId, limit: float, work: Callable[[], Any]) -> Any:
         if call not in self.stopped:
-            self._listen()
+            self._listen_to_numba()
             slots = BEACON.slots
             slots[CALL], slots[CALL_START], slots[CALL_ROWS] = call
             self._allowed, self._pauses = max(1, int(1e9 * min(limit, _LONGEST))), 0
@@ -63,20 +64,21 @@ class _Clock:
         self._pauses += change
         self._restart()
 
-    def _listen(self) -> None:
-        if not self._is_hooked:
-            self._is_hooked = True
-            sys.addaudithook(self._on_event)
+    def turn_on(self) -> None:
+        self.is_on = True
+        listen(self._on_import, "import")
+
+    def _listen_to_numba(self) -> None:
         events: Any = sys.modules.get("numba.core.event")
         if not self._hears_numba and hasattr(events, "register"):
             self._hears_numba = True
             methods = {"on_start": lambda *_: self._pause(1), "on_end": lambda *_: self._pause(-1)}
             events.register("numba:compiler_lock", type("Pause", (events.Listener,), methods)())
 
-    def _on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "import" and arguments[0] not in self._imported:
+    def _on_import(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if arguments[0] not in self._imported:
             self._imported.add(arguments[0])
-            self._listen()
+            self._listen_to_numba()
             self._restart()
 
 

@@ -10,6 +10,7 @@ import math
 from collections.abc import Callable, Hashable, Iterable, Sequence
 
 from simstudy._core.findings import Adviser, Finding, Room
+from simstudy._core.lists import grouped
 from simstudy._core.study import Cell, Point, Study, extremeness
 from simstudy._engine.plan.ledger import together
 
@@ -28,9 +29,7 @@ class Settler:
         self._open = _by_series(study.cells)
         self._further: dict[Hashable, list[list[Cell]]] = {}
         for key, cells in _by_series(study.settle.cells).items():
-            steps: dict[float, list[Cell]] = {}
-            for cell in (cell for cell in cells if cell.theory.in_fit):
-                steps.setdefault(cell.grid_point[study.open_axis], []).append(cell)
+            steps = grouped((c.grid_point[study.open_axis], c) for c in cells if c.theory.in_fit)
             self._further[key] = list(steps.values())
 
     def counts(self) -> dict[Cell, int]:
@@ -71,10 +70,7 @@ class Settler:
 
 
 def _by_series(cells: Iterable[Cell]) -> dict[Hashable, list[Cell]]:
-    series: dict[Hashable, list[Cell]] = {}
-    for cell in (cell for cell in cells if cell.theory.rate):
-        series.setdefault(cell.series, []).append(cell)
-    return series
+    return grouped((cell.series, cell) for cell in cells if cell.theory.rate)
 
 
 def _costs(outcomes: Sequence[Finding]) -> list[float]:

@@ -13,6 +13,7 @@ from dataclasses import replace
 import numpy as np
 
 from simstudy._core.findings import Estimate
+from simstudy._core.lists import grouped
 from simstudy._core.study import Cell, Point, Settle, Study, Summary, extremeness
 from simstudy._engine.plan.ledger import Ledger, StoredSample, give_up_after
 from simstudy._engine.store.replicates import Store
@@ -48,9 +49,7 @@ class Share:
 
     def __init__(self, study: Study, number: int, parts: int) -> None:
         self._index, self._parts, self._settles = number - 1, parts, bool(study.settle)
-        fits: dict[tuple[str, Point], list[Cell]] = {}
-        for cell in study.cells:
-            fits.setdefault(_fit(cell), []).append(cell)
+        fits = grouped((_fit(cell), cell) for cell in study.cells)
         fixed = {key: cells for key, cells in fits.items() if all(map(self._is_fixed, cells))}
         self._stripes = dict(self._striped(fixed))
         # The one owner of a striped risk computes its bounds, and checks its shortcut.

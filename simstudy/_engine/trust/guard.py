@@ -10,6 +10,7 @@ from math import inf
 from time import perf_counter
 
 from simstudy._core.findings import Findings
+from simstudy._core.lists import grouped
 from simstudy._core.study import Call, Study
 from simstudy._engine.dispatch.local import ForkedProcess, LocalWorkers, NewProcess
 from simstudy._engine.dispatch.pools import Pool, ThisProcess, WorkerDied
@@ -231,9 +232,7 @@ def _calls(differences: Iterable[Difference]) -> list[Call]:
 
 def _some(questions: list[Evaluation], most: int, turn: int) -> list[Evaluation]:
     """Return up to so many of each function's questions. A truth may be dear, and gets one."""
-    by_function: dict[Function, list[Evaluation]] = {}
-    for question in questions:
-        by_function.setdefault(question.calls[0].function, []).append(question)
+    by_function = grouped((question.calls[0].function, question) for question in questions)
     return [
         own[-1 - (turn + step) % len(own)]
         for own in by_function.values()
