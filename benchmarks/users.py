@@ -38,7 +38,7 @@ def _hand_batched(n: int, replicates: int) -> None:
 
 
 def loops() -> Iterator[Row]:
-    for n, replicates, most in ((10, 100_000, None), (500, 100_000, 1.25), (10**5, 1000, 1.25)):
+    for n, replicates, most in ((10, 100_000, None), (350, 100_000, 1.25), (10**5, 1000, 1.25)):
         ours = partial(run_fresh, study.config([n], replicates, "observe", "mean"))
         times = best_of(5, ours, partial(_bare_loop, n, replicates))
         per_replicate = (each / replicates for each in times)

@@ -84,7 +84,7 @@ class Project:
     def start(self, *more, **options):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         if IS_POSIX:  # A test run in the background would pass on that it ignores Ctrl-C.
-            options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+            options.setdefault("preexec_fn", lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
         return subprocess.Popen([*COMMAND, *self.arguments(*more)], **pipes, **options)
 
 

@@ -11,9 +11,11 @@ from benchmarks.timing import Row, best_of, run_fresh, seconds, slower
 
 
 def _with_numba() -> Row:
-    loop = partial(compiled.all_replicates, compiled.persistence(), np.random.default_rng(0))
+    """Both sides have compiled already, but for the new process that checks our results."""
+    rng = np.random.Generator(np.random.SFC64(0))  # Ours, which is faster than the default.
+    loop = partial(compiled.all_replicates, compiled.persistence(), rng)
     loop(10, 1)
-    n, replicates = round(5000 * 50e-6 * 2000 / seconds(partial(loop, 5000, 2000))), 100_000
+    n, replicates = round(5000 * 50e-6 * 2000 / seconds(partial(loop, 5000, 2000))), 400_000
     config = {
         "replicates": replicates,
         "grid": {"n": [n]},
@@ -22,7 +24,7 @@ def _with_numba() -> Row:
         "estimators": {"slope": compiled.resampled_slope},
         "loss": "squared_error",
     }
-    times = best_of(3, partial(run_fresh, config), partial(loop, n, replicates))
+    times = best_of(2, partial(run_fresh, config), partial(loop, n, replicates))
     work = "A numba model and estimator that take `rng`; one compiled loop"
     return slower(work, *(each / replicates for each in times), 1.25)
 

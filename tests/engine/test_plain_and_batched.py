@@ -300,3 +300,28 @@ def test_a_vector_theta_is_not_taken_for_a_batch_as_long_as_it():
         estimators={"one number": batched(lambda data: data.mean(axis=1))},
     )
     assert result.risks.risk.isna().all()
+
+
+@pytest.mark.parametrize("holder", ["the model", "a view", "a loss", "an estimator"])
+def test_data_that_anything_else_can_see_are_not_handed_over(holder):
+    """The last estimator gets a fresh array itself, and any other as a copy."""
+    stock = np.ones(3)
+    models = {
+        "the model": lambda theta, rng: stock,
+        "a view": lambda theta, rng: stock[:],
+    }
+
+    def spoiling(data):
+        seen, data[0] = data[0], 7.0
+        return seen
+
+    def sees_data(estimate, theta, data):
+        return data[0]
+
+    result = run_dict(
+        grid={"n": [1]},
+        model=models.get(holder, lambda theta, rng: np.ones(3)),
+        estimators={"first": spoiling} | ({"second": lambda d: d[0]} if "estim" in holder else {}),
+        loss=sees_data if holder == "a loss" else lambda estimate, theta: estimate,
+    )
+    assert set(result.risks.risk) == {1.0}

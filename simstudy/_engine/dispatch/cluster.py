@@ -39,7 +39,7 @@ class Cluster(Workers):
         super().__init__(context)
         self._is_ours = not isinstance(where, distributed.Client)
         try:
-            connect = partial(distributed.Client, timeout=10, set_as_default=False)
+            connect = partial(distributed.Client, set_as_default=False)
             self._client = connect(where) if self._is_ours else where
         except (OSError, ValueError) as error:
             raise StudyError("--dask", f"cannot reach a scheduler at {where}: {error}") from None

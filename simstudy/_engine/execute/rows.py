@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from math import isnan
+from sys import getrefcount
 from time import perf_counter
 from typing import Any
+
+from numpy import ndarray
 
 from simstudy._core.findings import Failure
 from simstudy._engine.execute.batches import row
@@ -23,6 +27,7 @@ from simstudy._usercode.copying import NotPlain, plain_copy
 
 _TIMED_ROWS = 4  # Of a span. Reading the clock for each row would cost 2% of a small replicate.
 _NO_COPY = object()
+_ONE_OWNER = 1 if sys.version_info >= (3, 14) else 2  # `getrefcount` of a local variable's value.
 
 
 @dataclass(frozen=True)
@@ -81,6 +86,9 @@ class RowLoop:
         self, indexes: range, plans: list[Any], long_way: Callable[[RowJob, Replicate], Any]
     ) -> None:
         start, rows, beacon = self._span.start, self._rows, BEACON.slots
+        job, tally, _, _, estimator, *_ = plans[-1]
+        is_read_later = any(scorer.needs_replicate for scorer in tally.fit.scorers)
+        last_user = job if estimator and not is_read_later else None
         for index in indexes:
             beacon[FIT] = NO_FIT
             beacon[INDEX] = index
@@ -92,10 +100,18 @@ class RowLoop:
             replicate = None
             for job, tally, keep, number, estimator, seek, for_numbers, for_vectors in plans:
                 beacon[FIT] = number
-                try:
-                    own = plain_copy(data) if estimator else _NO_COPY
-                except NotPlain:
-                    own = _NO_COPY
+                if (
+                    job is last_user
+                    and type(data) is ndarray
+                    and getrefcount(data) == _ONE_OWNER
+                    and data.base is None
+                ):
+                    own: Any = data  # Nobody else can see what it does to them.
+                else:
+                    try:
+                        own = plain_copy(data) if estimator else _NO_COPY
+                    except NotPlain:
+                        own = _NO_COPY
                 if own is _NO_COPY:
                     long_way(job, replicate := replicate or self._replicate(index, theta, data))
                     continue
