@@ -1,6 +1,7 @@
 """Print the benchmark as Markdown tables: `make bench`, or `make bench ARGS="loops growth"`."""
 
 import argparse
+from functools import partial
 
 from benchmarks import checks, estimators, figures, interfaces, parts, questions, studies, users
 from benchmarks.own.libraries import libraries
@@ -9,7 +10,8 @@ from benchmarks.own.sharing import sharing, sharing_growth
 from benchmarks.verdicts.measuring import error_rates
 
 SECTIONS = {
-    "settling": settling,
+    "settling": partial(settling, 32_000),
+    "settling_large": partial(settling, 128_000),
     "sharing": sharing,
     "libraries": libraries,
     "shortcuts": studies.shortcuts,

@@ -9,4 +9,5 @@ once <- function() system.time(runSimulation(
   createDesign(n = c(16, 64, 256, 1024)), replications = 5000, generate, analyse, summarise,
   verbose = FALSE, progress = FALSE, save = FALSE
 ))[["elapsed"]]
-cat(min(replicate(3, once())))
+runs <- as.integer(c(commandArgs(trailingOnly = TRUE), 3)[1])
+cat(min(replicate(runs, once())))

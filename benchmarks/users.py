@@ -3,23 +3,28 @@
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from functools import partial
+from itertools import count
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks import normal_mean as study
 from benchmarks.timing import (
+    COMMAND,
     Row,
     best_of,
+    call,
     faster,
     from_simdesign,
     run_fresh,
     seconds,
     show_time,
     slower,
+    written,
 )
 from simstudy import StudyError
 
@@ -73,6 +78,15 @@ def simdesign() -> Iterator[Row]:
     yield faster("Mean and median, plain; SimDesign", plain, theirs, 5)
     yield faster("Mean and median, batched; SimDesign", batched, theirs, 15)
     yield faster("The limit for plain functions, a bare loop; SimDesign", bare, theirs, None)
+    with tempfile.TemporaryDirectory() as folder:
+        config = written(folder, study.config(sizes, 5000, "observe", "mean", "median"))
+        outs = (f"--out={folder}/{number}" for number in count())
+        times = best_of(
+            3,
+            lambda: call(*COMMAND, "run", config, "--jobs=1", "--no-report", next(outs)),
+            partial(call, "Rscript", Path(__file__).with_name("simdesign.R"), "1"),
+        )
+    yield faster("Mean and median, plain, each as a whole process; SimDesign", *times, 5)
 
 
 def r_functions() -> Iterator[Row]:

@@ -15,16 +15,15 @@ from benchmarks.own import real_estimators
 from benchmarks.timing import COMMAND, Row, call, faster, seconds, written
 
 _SCRIPT = Path(__file__).with_name("joblib_script.py")
-_SIZES = [125, 500, 2000, 8000, 32_000]
 _CLAIMS = {0: "matches", 0.1: "faster", -0.1: "slower"}  # By how far the claimed power is off.
 
 
-def _config(name: str, power: float) -> dict[str, object]:
+def _config(name: str, power: float, sizes: list[int]) -> dict[str, object]:
     truth, model, _ = real_estimators.STUDIES[name]
     return {
         "replicates": 1000,
         "settle": True,
-        "grid": {"n": _SIZES},
+        "grid": {"n": sizes},
         "theta": f"{real_estimators.__file__}:{truth.__name__}",
         "model": f"{real_estimators.__file__}:{model.__name__}",
         "estimators": {name: f"{real_estimators.__file__}:{name}"},
@@ -33,30 +32,39 @@ def _config(name: str, power: float) -> dict[str, object]:
     }
 
 
-def _verdicts(name: str, power: float, folder: str) -> tuple[str, str]:
+def _verdicts(name: str, power: float, sizes: list[int], folder: str) -> tuple[str, str]:
     """Return that of `settle`, and that of the same rule on the script's losses."""
     options = {"out": f"{folder}/run", "report": False, "progress": False}
-    ours = simstudy.run(_config(name, power), **options).rates
+    ours = simstudy.run(_config(name, power, sizes), **options).rates
     losses = np.load(f"{folder}/losses.npy")
-    table = pd.DataFrame({"n": np.repeat(_SIZES, losses.shape[1]), "loss": losses.ravel()})
+    table = pd.DataFrame({"n": np.repeat(sizes, losses.shape[1]), "loss": losses.ravel()})
     theirs = simstudy.fit_rates(table, along="n", rate=f"n^({power})", losses="loss")
     return ours.verdict[0], theirs.verdict[0]
 
 
-def settling() -> Iterator[Row]:
+def settling(largest: int) -> Iterator[Row]:
+    sizes = [largest // 4**step for step in range(4, -1, -1)]
     times, right, wrong = [], np.zeros(2, int), np.zeros(2, int)
     for name, (*_, power) in real_estimators.STUDIES.items():
         with tempfile.TemporaryDirectory() as folder:
-            run = *COMMAND, "run", written(folder, _config(name, power)), "--out", f"{folder}/run"
-            script = sys.executable, _SCRIPT, name, folder, *map(str, _SIZES)
+            run = (
+                *COMMAND,
+                "run",
+                written(folder, _config(name, power, sizes)),
+                "--out",
+                f"{folder}/run",
+            )
+            script = sys.executable, _SCRIPT, name, folder, *map(str, sizes)
             times.append([seconds(partial(call, *command)) for command in (run, script)])
-            verdicts = {off: _verdicts(name, power + off, folder) for off in _CLAIMS}
+            verdicts = {off: _verdicts(name, power + off, sizes, folder) for off in _CLAIMS}
         for off, pair in verdicts.items():
             right += [verdict == _CLAIMS[off] for verdict in pair]
             wrong += [verdict not in (_CLAIMS[off], "inconclusive") for verdict in pair]
         ours, theirs = verdicts[0]
         yield faster(f"`{name}`, {ours}; the script, {theirs}", *times[-1], None)
-    yield faster("Geometric mean", *map(geometric_mean, zip(*times, strict=True)), 5)
+    yield faster(
+        f"Geometric mean, n up to {largest:,}", *map(geometric_mean, zip(*times, strict=True)), 5
+    )
     claims = len(times) * len(_CLAIMS)
     yield Row(f"Right verdicts on {claims} claims", *map(str, right), right[0] / right[1])
     yield Row(f"Wrong verdicts on {claims} claims", *map(str, wrong), wrong[0] / claims)

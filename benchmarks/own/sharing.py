@@ -1,5 +1,6 @@
 """What one fit saves when it serves a whole curve or a later measure, and how sharing grows."""
 
+import sys
 import tempfile
 from collections.abc import Iterator
 from functools import partial
@@ -20,6 +21,8 @@ from benchmarks.timing import (
     slower,
     written,
 )
+
+_SECONDS = 60  # About what the first run of the trial takes.
 
 
 def trial_config(replicates: int) -> dict[str, Any]:
@@ -48,25 +51,34 @@ def _curve() -> Row:
     return faster("Boosting with 82 to 100 trees, ten values `within`; on the grid", *times, 6)
 
 
-def _new_measure() -> Row:
+def _new_measure() -> Iterator[Row]:
     pace = best_of(2, partial(run_fresh, trial_config(30)))[0] / 30
-    config = trial_config(round(55 * cpu_count() / pace))
+    config = trial_config(round(_SECONDS * cpu_count() / pace))
     with tempfile.TemporaryDirectory() as folder:
-        first = seconds(partial(_command, config, folder))
-        times = []
-        for name in ("mse", "rejection_rate", "empirical_se"):
-            config["losses"][name] = f"measures.{name}"
-            times.append(seconds(partial(_command, config, folder)))
-    return faster("A new measure on a finished statsmodels study; its run", min(times), first, 20)
 
+        def run(*more: str) -> float:
+            command = *COMMAND, "run", written(folder, config), "--out", f"{folder}/run", *more
+            return seconds(partial(call, *command))
 
-def _command(config: dict[str, Any], folder: str) -> None:
-    call(*COMMAND, "run", written(folder, config), "--out", f"{folder}/run")
+        first, losses = run(), config["losses"]
+        for work, names, flags in (
+            ("with its figures", ("mse", "rejection_rate"), ()),
+            ("tables only", ("empirical_se", "model_se"), ("--no-report",)),
+        ):
+            times = []
+            for name in names:
+                config["losses"] = losses | {name: f"measures.{name}"}
+                times.append(run(*flags))
+            work = f"A new measure on a statsmodels study, {work}; its first run"
+            yield faster(work, min(times), first, 20)
+    imports = "import statsmodels.formula.api, matplotlib.figure"
+    [least] = best_of(2, partial(call, sys.executable, "-c", imports))
+    yield faster("Just importing statsmodels and matplotlib; that first run", least, first, None)
 
 
 def sharing() -> Iterator[Row]:
     yield _curve()
-    yield _new_measure()
+    yield from _new_measure()
 
 
 def _with_steps(count: int) -> dict[str, Any]:

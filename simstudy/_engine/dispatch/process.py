@@ -22,6 +22,7 @@ from typing import Any
 
 from simstudy import _usercode
 from simstudy._core import HASH_SEED
+from simstudy._core.collector import rarely_collecting
 from simstudy._core.errors import StudyError, users_traceback
 from simstudy._engine.dispatch.whereabouts import Lookout, Position
 from simstudy._engine.execute import beacon
@@ -190,7 +191,8 @@ def run_pickled(
 ) -> Done:
     """Unpickling imports the user's code, and an error in that must not kill the worker."""
     try:
-        with WATCH.watching(*((context.began, context.folder) if context else (0, ""))):
+        run = (context.began, context.folder) if context else (0, "")
+        with WATCH.watching(*run), rarely_collecting():
             items = pickle.loads(task)
     except Exception as error:
         cause = f"a worker cannot load the study's functions:\n{users_traceback(error)}"
