@@ -156,7 +156,7 @@ def _rows(shortcuts: bool, least: float, least_mean: float) -> Iterator[Row]:
 
 
 def shortcuts() -> Iterator[Row]:
-    return _rows(True, 2, 100)
+    return _rows(True, 2, 400)
 
 
 def full_data() -> Iterator[Row]:

@@ -9,6 +9,8 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from fractions import Fraction
+from functools import lru_cache
+from itertools import compress
 
 import numpy as np
 
@@ -79,31 +81,40 @@ def _trial(series: FittedSeries, columns: Array, form: Form) -> Trial:
 def _chances(series: FittedSeries, columns: Array, has_logs: bool) -> dict[Form, float]:
     """Return the posterior probability of each form."""
     slope = float(np.polyfit(columns[:, 0], series.logs, 1)[0])
-    odds = _prior(slope, has_logs, is_large=columns[0, 0] > 0)
+    tops = [
+        range(math.ceil((slope - 0.6) * bottom), math.floor((slope + 0.6) * bottom) + 1)
+        for bottom in range(1, _LARGEST_DENOMINATOR + 1)
+    ]
+    forms, powers, odds = _prior(tuple(tops), has_logs, is_large=bool(columns[0, 0] > 0))
     centred = series.logs - slope * columns[:, 0]
-    blends = np.array([(1, slope - a, -b) for a, b in odds], dtype=float)
-    evidence = series.model.evidence(np.c_[centred, columns], blends) + np.log(list(odds.values()))
-    logs = dict(zip(odds, evidence.tolist(), strict=True))
+    blends = np.c_[np.ones(len(forms)), (slope, 0) - powers]
+    evidence = series.model.evidence(np.c_[centred, columns], blends) + np.log(odds)
+    # Fractions are slow to hash, so the hopeless forms are left out.
+    is_kept = evidence > evidence.max() - 40
+    logs = dict(zip(compress(forms, is_kept), evidence[is_kept].tolist(), strict=True))
     # The model's own free slope stands for every exponent along the axis that is not simple.
     own = 1 if argument_of_log(series.names[0]) else 0
     if has_logs or not own:
-        near = max((form for form in logs if own or not form[1]), key=logs.__getitem__)
+        nearest = np.where(own | (powers[:, 1] == 0), evidence, -np.inf).argmax()
+        near = forms[nearest]
         trial = _trial(series, columns, near)
         exponent = near[own] + series.direction[0] * trial.slopes[0].law.mean
         rounded = Fraction(f"{exponent:.3f}")
         odd = (near[0], rounded) if own else (rounded, near[1])
-        free = series.model.free_evidence(trial.y) + math.log(_ODD_POWER_ODDS * odds[near] ** own)
+        free = series.model.free_evidence(trial.y) + math.log(
+            _ODD_POWER_ODDS * odds[nearest] ** own
+        )
         logs[odd] = float(np.logaddexp(free, logs.get(odd, -math.inf)))
     total = np.logaddexp.reduce(list(logs.values()))
     return {form: math.exp(value - total) for form, value in logs.items()}
 
 
-def _prior(slope: float, has_logs: bool, *, is_large: bool) -> dict[Form, float]:
-    powers = {
-        Fraction(top, bottom)
-        for bottom in range(1, _LARGEST_DENOMINATOR + 1)
-        for top in range(math.ceil((slope - 0.6) * bottom), math.floor((slope + 0.6) * bottom) + 1)
-    }
+@lru_cache(maxsize=64)
+def _prior(
+    tops: tuple[range, ...], has_logs: bool, *, is_large: bool
+) -> tuple[list[Form], Array, list[float]]:
+    """Return the forms, the same as numbers, and their odds. `tops` go with 1, 2, 3 and so on."""
+    powers = {Fraction(top, bottom) for bottom, own in enumerate(tops, 1) for top in own}
     of_logs = {Fraction(b): odds for b, odds in _LOG_ODDS.items() if has_logs or b == "0"}
     prior: dict[Form, float] = {}
     for a in sorted(powers):
@@ -111,7 +122,7 @@ def _prior(slope: float, has_logs: bool, *, is_large: bool) -> dict[Form, float]
         if has_logs and is_large and a < 0:
             own[-a] = max(_TIED_ODDS, own.get(-a, 0))
         prior |= {(a, b): odds / a.denominator**2 for b, odds in own.items()}
-    return prior
+    return list(prior), np.array(list(prior), dtype=float), list(prior.values())
 
 
 def _add_log_factor(

@@ -232,7 +232,7 @@ def _mixtures(logs: Array, means: Array, covariances: Array) -> list[Posterior]:
 
 def _log_mean_exp(logs: Array) -> Array:
     top = logs.max(axis=0)
-    return top + np.log(np.exp(logs - top).mean(axis=0))
+    return top + np.log(np.exp(np.maximum(logs - top, -700)).mean(axis=0))  # Underflow is slow.
 
 
 def _shares(logs: Array) -> Array:

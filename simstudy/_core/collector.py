@@ -7,10 +7,10 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def rarely_collecting() -> Iterator[None]:
+def rarely_collecting(objects: int = 200_000) -> Iterator[None]:
     """For work that makes many lasting objects, such as a large grid or importing matplotlib."""
     usual = gc.get_threshold()
-    gc.set_threshold(200_000)
+    gc.set_threshold(objects)
     try:
         yield
     finally:

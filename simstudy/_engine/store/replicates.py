@@ -129,10 +129,12 @@ class Store:
         return [fit for (fit,) in self._db.execute("SELECT DISTINCT fit FROM probes").fetchall()]
 
     def loss_at(self, sample: str, index: int) -> float | None:
-        query = """SELECT substr(losses, 8 * (:index - start) + 1, 8) FROM segments
-            WHERE sample = :sample AND start <= :index AND :index < stop"""
-        row = self._db.execute(query, {"sample": sample, "index": index}).fetchone()
-        return row and float(np.frombuffer(row[0], "<f8")[0])
+        query = "SELECT rowid, start FROM segments WHERE sample = ? AND start <= ? AND ? < stop"
+        for rowid, start in self._db.execute(query, (sample, index, index)).fetchall():
+            with self._db.connection.blobopen("segments", "losses", rowid, readonly=True) as blob:
+                blob.seek(8 * (index - start))  # SQL's `substr` would load all of it.
+                return float(np.frombuffer(blob.read(8), "<f8")[0])
+        return None
 
     def ranges(self, sample: str) -> list[tuple[int, int]]:
         query = "SELECT start, stop FROM segments WHERE sample = ? ORDER BY start"
