@@ -49,7 +49,9 @@ def connect(path: Path, timeout: float = 30) -> sqlite3.Connection:
     turn = path.with_name(f"{path.name}.lock")
     if turn.exists() and not _living_claims(path.parent, _OF_A_RUN):
         shutil.rmtree(turn, ignore_errors=True)
-    return sqlite3.connect(f"{path.absolute().as_uri()}?vfs=unix-dotfile", timeout, uri=True)
+    return sqlite3.connect(
+        f"{path.absolute().as_uri()}?vfs=unix-dotfile", timeout=timeout, uri=True
+    )
 
 
 @contextmanager
@@ -59,7 +61,9 @@ def locked(folder: Path, name: str = _OF_A_RUN, patience: float = 0) -> Iterator
         try:
             folder.mkdir(parents=True, exist_ok=True)
             if has_locks(folder):
-                lock = stack.enter_context(closing(sqlite3.connect(folder / name, patience)))
+                lock = stack.enter_context(
+                    closing(sqlite3.connect(folder / name, timeout=patience))
+                )
                 lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE;")
             else:
                 stack.enter_context(_claimed(folder, name, patience))
