@@ -45,7 +45,7 @@ def rate_forms(index: int, observed: Sequence[Observed]) -> RateForms | None:
         return None
     factors = dict(list(factors_of(series).items())[:2])
     names, columns = list(factors), np.column_stack(list(factors.values()))
-    if not (has_logs := len(names) > 1 and abs(columns[:, 0]).min() >= 1):
+    if not (has_logs := len(names) > 1 and float(abs(columns[:, 0]).min()) >= 1):
         columns = np.c_[columns[:, 0], np.zeros(len(columns))]
     chances = _chances(series, columns, has_logs)
     # Beside n^(-4/5), n^(-0.801) would say nothing.

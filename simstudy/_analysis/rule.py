@@ -164,7 +164,8 @@ class Trial:
         """An upper bound does not need its leading term, unless the risk leans on it."""
         if not self.claim.terms:
             return False
-        return -1 in self.sides or (self.shares @ self._leaders)[:, axis].max() >= sums.LEANED_ON
+        share = float((self.shares @ self._leaders)[:, axis].max())
+        return -1 in self.sides or share >= sums.LEANED_ON
 
     def _leader_beyond(self, axis: int, side: int) -> float:
         if not self._tests_leader(axis):

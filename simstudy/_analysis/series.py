@@ -106,7 +106,7 @@ class FittedSeries:
 
     @property
     def has_slopes(self) -> bool:
-        return self.design.is_identified and bool(((self.risks > 0) & (self.risks < np.inf)).all())
+        return bool(self.design.is_identified and ((self.risks > 0) & (self.risks < np.inf)).all())
 
     @cached_property
     def slopes(self) -> list[Measured]:

@@ -129,7 +129,7 @@ def _colouring(panels: list[Facet], keys: Values) -> Style:
     if scale_is_logarithmic(risks_by_series(every), keys):
         norm = LogNorm(known[known > 0].min(), known.max())
     elif known.min() < 0 < known.max():
-        norm, colours = CenteredNorm(0, abs(known).max()), "RdBu_r"
+        norm, colours = CenteredNorm(0, float(abs(known).max())), "RdBu_r"
     elif nominal and nominal > 0.5 and known.min() < nominal < 1:
         norm, colours = TwoSlopeNorm(nominal, known.min(), 1), "RdBu"
     elif known.max() > 0.5 and are_shares(each.row for each in every):

@@ -43,4 +43,4 @@ def _plan(h: float, order: int) -> tuple[int, Complexes]:
     count = len(gaussian_weights(h, order))
     cells = grid_size(max(cells_per_bandwidth(order) / h, 32))
     share = np.arange(1, count + 1) / cells
-    return cells, np.exp(2j * np.pi * share) / np.sinc(share) ** 4
+    return cells, np.asarray(np.exp(2j * np.pi * share) / np.sinc(share) ** 4, complex)

@@ -82,7 +82,7 @@ def _screen_pairs(design: Design, products: Floats) -> Indices:
     single = x.astype(np.float32)
     error = (design.n + 2) * 2.0**-23  # Twice the worst case of rounding.
     ceilings = products**2
-    floor = ceilings.max()
+    floor = float(ceilings.max())
     blocks = [slice(start, start + _BLOCK) for start in range(0, design.p, _BLOCK)]
     for pair in combinations_with_replacement(blocks, 2):
         first, second = ((products[each], scales[each], ceilings[each]) for each in pair)
@@ -147,7 +147,7 @@ def _swap(design: Design, products: Floats, chosen: list[int], rows: Floats) -> 
         basis, fit = whiten @ rows, whiten @ products[chosen]
         if fit @ fit <= most:  # Rounding must not lead round in a circle.
             return best
-        best, most = chosen, fit @ fit
+        best, most = chosen, float(fit @ fit)
         # Row i is the direction that leaves the span when chosen column i is dropped.
         leaving = (whiten / np.linalg.norm(whiten, axis=0)).T
         along, lost = leaving @ basis, (leaving @ fit)[:, None]

@@ -90,7 +90,7 @@ class Midpoints(NamedTuple):
             return seen
         edges = self._edges(_POINTS_PER_FEATURE * (self.features or 0), detailed=True)
         if self.features is None:
-            tops = [largest(squares, self._adapt(squares, edges, _TIGHT))]
+            tops: list[Any] = [largest(squares, self._adapt(squares, edges, _TIGHT))]
         else:
             x, _ = simpson(edges)
             tops = [squares(x[some]).max(axis=-1) for some in _slices(len(x), seen.size)]
