@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import sys
+import warnings
 from contextlib import suppress
 from functools import cache
 
@@ -27,9 +28,9 @@ def version_of(name: str) -> str:
     if package == "simstudy":
         return built_ins("".join(name.split(".")[1:2]))
     module = sys.modules.get(package)
-    return str(getattr(module, "__version__", "")) or _unversioned(
-        package, getattr(module, "__file__", None)
-    )
+    with warnings.catch_warnings(action="ignore"):  # Some modules have deprecated it.
+        version = str(getattr(module, "__version__", ""))
+    return version or _unversioned(package, getattr(module, "__file__", None))
 
 
 @cache

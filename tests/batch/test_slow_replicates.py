@@ -75,7 +75,7 @@ def test_more_hangs_than_workers_wait_for_the_end(project, monkeypatch, capfd):
     monkeypatch.setattr(whereabouts, "_TIMES_THE_USUAL", 0)
     count = "store.execute('SELECT total(stop - start) FROM segments').fetchone()[0]"
     path = str(project.out / "results.sqlite")
-    wait = f"store = __import__('sqlite3').connect({path!r}, 30)\n"
+    wait = f"store = __import__('sqlite3').connect({path!r}, timeout=30)\n"
     wait += f"        while {count} < 2 * 2 * 40 - 3: time.sleep(0.1)"
     with_hangs(project, wait, 7, 13, 28)
     monkeypatch.setattr("simstudy._report.progress._LOOK_SECONDS", 0.02)
