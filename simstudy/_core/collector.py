@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def rarely_collecting(objects: int = 200_000) -> Iterator[None]:
-    """For work that makes many lasting objects, such as a large grid or importing matplotlib."""
+    """Collect after so many new objects, or never for 0. It suits work whose objects last."""
     usual = gc.get_threshold()
     gc.set_threshold(objects)
     try:

@@ -12,6 +12,7 @@ from simstudy._core.lists import grouped, spread
 from simstudy._core.records import Candidate, RiskSeries, RunRecords
 from simstudy._core.study import is_number
 from simstudy._report import layout
+from simstudy._report.factors import short_values
 from simstudy._report.layout import ORDERED, Style, formula, handle, label
 from simstudy._report.marks import Points, draw_points, explained
 from simstudy._report.panel_grid import PanelGrid, Slot
@@ -87,7 +88,7 @@ def _fill(cell: Slot, contest: _Contest, results: RunRecords) -> set[str]:
         own and (own[0].risk or 0) > 0 for own in choices.values()
     )
     names = [] if contest.parameter else _names(contest)
-    points, rings = [], []
+    points, rings, short = [], [], short_values(results)
     for (row, field), look in zip(by_row.items(), ORDERED[-len(by_row) :], strict=True):
         scale = (choices[row][0].risk or 1.0) if is_relative else 1.0
         placed = sorted(_placed(field, contest.parameter, names), key=lambda pair: pair[0])
@@ -97,7 +98,7 @@ def _fill(cell: Slot, contest: _Contest, results: RunRecords) -> set[str]:
         computed = np.array([not each.replicates for _, each in placed], dtype=bool)
         joined = not names and not contest.shares_axis
         points.append(Points(look, x, y / scale, se / scale, computed, np.isfinite(x), joined))
-        if text := layout.point_label(results, contest.series, row):
+        if text := layout.point_label(results.risks[row].point, contest.series, short):
             cell.entries.append((points[-1].handle(), text))
     chosen_x, chosen_y = np.array(rings).reshape(-1, 2).T
     if names:

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from simstudy._core.lists import spread
 from simstudy._core.records import RiskSeries, RunRecords, Solved
 from simstudy._report import layout
+from simstudy._report.factors import short_values
 from simstudy._report.layout import NOMINAL, ORDERED, formula, handle, label
 from simstudy._report.panel_grid import PanelGrid, Slot
 from simstudy._report.scales import set_log_axis, set_x_scale
@@ -32,7 +33,7 @@ def draw_crossings(results: RunRecords) -> Figure | None:
 
 
 def _fill(cell: Slot, results: RunRecords, series: RiskSeries, chosen: list[Solved]) -> None:
-    [axes], every = cell.axes, []
+    [axes], short, every = cell.axes, short_values(results), []
     for solution, look in zip(chosen, ORDERED[-len(chosen) :], strict=True):
         rows, colour = [results.trials[index] for index in solution.trials], look["color"]
         every.append(
@@ -45,7 +46,7 @@ def _fill(cell: Slot, results: RunRecords, series: RiskSeries, chosen: list[Solv
         axes.axhline(solution.target, **NOMINAL)
         if solution.low is not None and solution.high is not None:
             axes.axvspan(solution.low, solution.high, color=colour, alpha=0.25, linewidth=0.6)
-        if text := layout.point_label(results, series, solution.row):
+        if text := layout.point_label(results.risks[solution.row].point, series, short):
             cell.entries.append((handle(color=colour, marker="o"), text))
     x, risks, _ = np.concatenate(every).T
     set_x_scale(axes, x, logarithmic=chosen[0].is_log)

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from simstudy._core.lists import spread
 from simstudy._core.records import LawRow, RiskSeries, RunRecords
 from simstudy._report import layout
+from simstudy._report.factors import short_values
 from simstudy._report.layout import NOMINAL, ORDERED, THEORY, Style, formula, handle, label
 from simstudy._report.panel_grid import PanelGrid, Slot
 from simstudy._report.scales import set_log_axis, set_x_scale
@@ -36,11 +37,11 @@ def draw_laws(results: RunRecords) -> Figure | None:
 
 
 def _draw_quantiles(cell: Slot, results: RunRecords, series: RiskSeries, own: list[LawRow]) -> None:
-    [axes], chosen = cell.axes, spread(own, len(ORDERED))
+    [axes], chosen, short = cell.axes, spread(own, len(ORDERED)), short_values(results)
     for law, look in zip(chosen, ORDERED[-len(chosen) :], strict=True):
         look = look | {"markersize": 0.6 * look["markersize"], "linewidth": 0.7}
         axes.plot(law.expected, law.seen, **look)
-        if text := layout.point_label(results, series, law.row):
+        if text := layout.point_label(results.risks[law.row].point, series, short):
             cell.entries.append((handle(**look), text))
     ends = [end for law in chosen for end in (law.expected[0], law.expected[-1])]
     axes.plot([min(ends), max(ends)], [min(ends), max(ends)], **THEORY[0])

@@ -221,10 +221,9 @@ def series_label(results: RunRecords, series: RiskSeries) -> str:
     return setting_label(own | series.setting, short_values(results))
 
 
-def point_label(results: RunRecords, series: RiskSeries, row: int) -> str:
+def point_label(point: Values, series: RiskSeries, short: dict[Key, Any]) -> str:
     """Name a point within its series. It is "" if the series' setting says all."""
-    own = {k: v for k, v in results.risks[row].point.items() if k not in series.setting}
-    return setting_label(own, short_values(results))
+    return setting_label({k: v for k, v in point.items() if k not in series.setting}, short)
 
 
 def minus(text: object) -> str:

@@ -55,7 +55,7 @@ def open_study(
 
 def _built(root: Node, name: str, folder: Path, only: Sequence[str]) -> Study:
     try:
-        with rarely_collecting(20_000_000):
+        with rarely_collecting(0):  # A large grid makes millions of objects, which all last.
             return build(root, name, folder, only)
     except RecursionError:
         raise root.error("the variables refer to each other too many levels deep.") from None

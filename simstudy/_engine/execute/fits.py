@@ -61,8 +61,9 @@ class Fit(Stage):
         calls = (call for stage in (self, *self.scorers) for call in stage.call.chain)
         self._all_steps = {chain.step(step): None for call in calls for step in call.steps.values()}
         self.seconds = 0.0
+        self.losses_need_data = any(scorer.needs_replicate for scorer in self.scorers)
         # Whether kept estimates may serve its losses, as far as is known by now.
-        self.can_rescore = not any(scorer.needs_replicate for scorer in self.scorers)
+        self.can_rescore = not self.losses_need_data
 
     @property
     def is_simple(self) -> bool:

@@ -87,8 +87,7 @@ class RowLoop:
     ) -> None:
         start, rows, beacon = self._span.start, self._rows, BEACON.slots
         job, tally, _, _, estimator, *_ = plans[-1]
-        is_read_later = any(scorer.needs_replicate for scorer in tally.fit.scorers)
-        last_user = job if estimator and not is_read_later else None
+        last_user = job if estimator and not tally.fit.losses_need_data else None
         for index in indexes:
             beacon[FIT] = NO_FIT
             beacon[INDEX] = index

@@ -183,7 +183,8 @@ def _simulate(piece: Piece, deadline: float, done: Done, stack: ExitStack) -> No
             warm, timed_from = True, position  # The first chunk pays for imports and compiling.
         elif now > deadline:
             break
-    simulation.sketch_blocks(chunks[-1])
+    if chunks[-1][0].span.start:  # The first is sketched already.
+        simulation.sketch_blocks(chunks[-1])
     timed = max(position - timed_from, 1)
     data = max(perf_counter() - began - sum(fit.seconds for fit in simulation.fits), 0) / timed
     for of_one_fit in zip(*chunks, strict=True):
