@@ -8,6 +8,7 @@ from pathlib import Path
 
 from simstudy._api import manifest
 from simstudy._api.folders import note_written, of_features, replaceable
+from simstudy._api.painter import Painter, paint_here
 from simstudy._api.partial import keep_partial, records_in
 from simstudy._core.collector import rarely_collecting
 from simstudy._core.errors import StudyError
@@ -36,14 +37,12 @@ def report(folder: Path, number: int | None) -> RunRecords:
 
 
 @rarely_collecting()
-def publish(records: RunRecords, folder: Path, *, report: bool = True) -> list[Path]:
+def publish(records: RunRecords, folder: Path, painter: Painter | None = paint_here) -> list[Path]:
     """Write the files, and delete those that another run had and this one lacks."""
     earlier = replaceable(folder) + replaceable(folder, of_features(records, folder))
     note_written(folder, written := write_tables(records, folder))
-    if report:
-        from simstudy._report.publish import write_report
-
-        written += write_report(records, folder)
+    if painter:
+        written += painter(records, folder)
         note_written(folder, written)
     for stale in set(earlier) - set(written):
         with suppress(OSError):

@@ -8,7 +8,7 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from numbers import Real
 from os import PathLike
@@ -21,17 +21,21 @@ from simstudy._core.errors import StudyError
 from simstudy._core.findings import Findings
 from simstudy._core.records import RunRecords
 from simstudy._core.study import Study
+from simstudy._engine.dispatch.template import CAN_FORK, Template, spare_cores
 from simstudy._engine.store import STORE_NAME
 from simstudy._report.csv_tables import vanishing_labels_warning
 from simstudy._usercode.watch import WATCH
 from simstudy.config import Config, locate, open_study
 
 if TYPE_CHECKING:
+    from simstudy._api.painter import Painter
     from simstudy._api.partial import Outliner
     from simstudy._engine.plan.ledger import Ledger
     from simstudy._engine.store.replicates import Store
     from simstudy._engine.trust.guard import Guard
     from simstudy._engine.work import RunContext
+
+_OF_WORKERS = "simstudy._engine.dispatch.process", "joblib", "psutil"
 
 
 @dataclass(frozen=True)
@@ -128,6 +132,7 @@ class OpenRun:
     store: Store
     manifest: Manifest
     context: RunContext
+    template: Template | None
     deadline: float
     notes: list[str] = field(default_factory=list)
 
@@ -164,8 +169,8 @@ class OpenRun:
             return engine.run(self.deadline, outliner.note if outliner else None)
 
         with (
-            closing(choose_pool(study, context, request.jobs, request.dask)) as pool,
-            closing(Guard(study, store, pool, context, WATCH.news())) as guard,
+            closing(choose_pool(study, context, self.template, request.jobs, request.dask)) as pool,
+            closing(Guard(study, store, pool, context, self.template, WATCH.news())) as guard,
             closing(ProgressDisplay(pool.slow if progress else None)) as display,
         ):
             if outliner:
@@ -193,7 +198,13 @@ def opened(request: Request, folder: Path) -> Iterator[OpenRun]:
         stack.callback(os.chdir, os.getcwd())
         folder, file = Path(os.path.abspath(folder)), request.file and request.file.resolve()
         began, output = time.time_ns(), str(folder)
-        with WATCH.watching(began, output):
+        template = stack.enter_context(closing(Template(*_OF_WORKERS))) if CAN_FORK else None
+        # A folder with a store may need no worker, and its report keeps another core busy.
+        is_early = template and spare_cores() > (folder / STORE_NAME).exists()
+        with (
+            template.following_imports() if template and is_early else nullcontext(),
+            WATCH.watching(began, output),
+        ):
             study = stack.enter_context(request.study())
         # NumPy and the engine are imported only now, so that a bad config is reported at once.
         from simstudy._engine.store.locks import locked
@@ -208,10 +219,11 @@ def opened(request: Request, folder: Path) -> Iterator[OpenRun]:
         store = stack.enter_context(open_store(folder / STORE_NAME, create=True))
         store.prepare_to_write()
         manifest = Manifest(folder, study, request, file)
-        yield OpenRun(request, study, folder, store, manifest, context, deadline)
+        yield OpenRun(request, study, folder, store, manifest, context, template, deadline)
 
 
-def run(request: Request, folder: Path, *, report: bool, progress: bool) -> RunRecords:
+def run(request: Request, folder: Path, painter: Painter | None, *, progress: bool) -> RunRecords:
+    """Without a painter, it writes only the tables."""
     with opened(request, folder) as open_run:
         from simstudy._analysis.tables import analyse
         from simstudy._analysis.unfinished import mark_partial
@@ -241,9 +253,7 @@ def run(request: Request, folder: Path, *, report: bool, progress: bool) -> RunR
                 keep_partial(results, store)
             else:
                 store.runs.finish(results.to_plain(), guard.ledger.keys_used())
-            manifest.finish(
-                publish(results, folder, report=report), is_finished=not results.partial
-            )
+            manifest.finish(publish(results, folder, painter), is_finished=not results.partial)
         results.manifest = manifest.fields
         return results
 

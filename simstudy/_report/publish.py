@@ -7,6 +7,7 @@ from pathlib import Path
 from simstudy._core.records import RunRecords
 from simstudy._report.drawing_cache import cached_drawings
 from simstudy._report.files import write_atomically
+from simstudy._report.layout import StyledFigure, as_bytes, styled
 from simstudy._report.page import render
 from simstudy._report.paper_tables import paper_files
 
@@ -19,3 +20,11 @@ def write_report(results: RunRecords, folder: Path) -> list[Path]:
         **paper,
     }
     return [write_atomically(folder / name, content) for name, content in files.items()]
+
+
+def rehearse() -> None:
+    """Load what a first figure would: the fonts, the parser of formulas and the file formats."""
+    with styled():
+        (figure := StyledFigure()).text(0, 0, "Risk $n^2$")
+    for kind in ("png", "pdf", "svg"):
+        as_bytes(figure, kind)

@@ -13,16 +13,19 @@ from simstudy._engine.dispatch import remote
 from simstudy._engine.dispatch.local import LocalWorkers, one_worker
 from simstudy._engine.dispatch.pools import Job, Pool, Receive, WorkerDied, pickled
 from simstudy._engine.dispatch.process import Death
+from simstudy._engine.dispatch.template import Template
 from simstudy._engine.work import Done, RunContext, Task
 
 
-def choose_pool(study: Study, context: RunContext, jobs: int | None, dask: str | None) -> Pool:
+def choose_pool(
+    study: Study, context: RunContext, template: Template | None, jobs: int | None, dask: str | None
+) -> Pool:
     if dask:
         return _on_dask(dask, study, context)
     if jobs == 1:
-        return one_worker(study, context)
+        return one_worker(study, context, template)
     if "joblib" not in sys.modules:  # Nobody has chosen a back end, and a rerun needs no worker.
-        return LocalWorkers(jobs, context)
+        return LocalWorkers(jobs, context, template)
     from joblib import effective_n_jobs, parallel
 
     backend, theirs = parallel.get_active_backend()
@@ -34,7 +37,9 @@ def choose_pool(study: Study, context: RunContext, jobs: int | None, dask: str |
         return JoblibBackend(study, context, jobs or theirs or -1)
     if type(backend) not in local or (jobs is None and theirs not in (None, -1)):
         jobs = effective_n_jobs(theirs)
-    return one_worker(study, context) if jobs == 1 else LocalWorkers(jobs, context)
+    return (
+        one_worker(study, context, template) if jobs == 1 else LocalWorkers(jobs, context, template)
+    )
 
 
 def _on_dask(where: Any, study: Study, context: RunContext, **options: Any) -> Pool:

@@ -12,6 +12,7 @@ from simstudy._core.study import Study
 from simstudy._engine.dispatch.machine import allow_files_for, default_workers
 from simstudy._engine.dispatch.pools import Hold, Job, Pool, ThisProcess, Workers, pickled, was_in
 from simstudy._engine.dispatch.process import Death, WorkerProcess
+from simstudy._engine.dispatch.template import Template
 from simstudy._engine.dispatch.whereabouts import Position
 from simstudy._engine.execute.timeouts import CallId, Stack
 from simstudy._engine.work import Done, RunContext
@@ -20,9 +21,16 @@ from simstudy._engine.work import Done, RunContext
 class LocalWorkers(Workers):
     """Workers last for one run, so a notebook's next run never meets their old modules."""
 
-    def __init__(self, jobs: int | None, context: RunContext | None, *, logs: bool = True) -> None:
+    def __init__(
+        self,
+        jobs: int | None,
+        context: RunContext | None,
+        template: Template | None = None,
+        *,
+        logs: bool = True,
+    ) -> None:
         super().__init__(context, logs=logs)
-        self._asked, self._count = jobs, jobs or 1
+        self._asked, self._count, self._template = jobs, jobs or 1, template
         self._threads = ThreadPoolExecutor(4096)  # Each watches one process.
         self._processes: dict[WorkerProcess, Job | None] = {}
         self._stopped: dict[CallId, Stack] = {}
@@ -44,7 +52,7 @@ class LocalWorkers(Workers):
         return process
 
     def _new_process(self) -> WorkerProcess:
-        return WorkerProcess(self._stopped)
+        return WorkerProcess(self._stopped, template=self._template)
 
     def _submit(self, job: Job) -> Future[Done | Death]:
         content, process = pickled(job.task), self._idle_process()
@@ -90,8 +98,8 @@ class LocalWorkers(Workers):
 class NewProcess(LocalWorkers):
     """One process for the checks, which shares no state with this one."""
 
-    def __init__(self, context: RunContext | None) -> None:
-        super().__init__(1, context, logs=False)
+    def __init__(self, context: RunContext | None, template: Template | None = None) -> None:
+        super().__init__(1, context, template, logs=False)
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
         return self._idle_process().submit(function, *arguments)
@@ -106,6 +114,8 @@ class ForkedProcess(NewProcess):
         return WorkerProcess(self._stopped, context=context)
 
 
-def one_worker(study: Study, context: RunContext | None = None) -> Pool:
+def one_worker(
+    study: Study, context: RunContext | None = None, template: Template | None = None
+) -> Pool:
     """Only another process can be stopped at a time limit."""
-    return LocalWorkers(1, context) if study.has_timeouts else ThisProcess(context)
+    return LocalWorkers(1, context, template) if study.has_timeouts else ThisProcess(context)

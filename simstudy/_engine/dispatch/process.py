@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import faulthandler
 import os
 import pickle
@@ -15,15 +14,17 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Future, wait
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from simstudy import _usercode
-from simstudy._core import HASH_SEED
 from simstudy._core.collector import rarely_collecting
 from simstudy._core.errors import StudyError, users_traceback
+from simstudy._engine.dispatch.forks import end_with_parent, kill
+from simstudy._engine.dispatch.template import WORKER_VARIABLES, Template
 from simstudy._engine.dispatch.whereabouts import Lookout, Position
 from simstudy._engine.execute import beacon
 from simstudy._engine.execute.printing import PRINTED, keep_short, take_from
@@ -34,7 +35,6 @@ from simstudy._usercode.watch import WATCH
 
 _POLL_SECONDS = 0.1
 _LAST_WORDS_SECONDS = 1.0
-_PR_SET_PDEATHSIG = 1
 
 
 @dataclass(frozen=True)
@@ -57,14 +57,22 @@ class WorkerProcess:
         self,
         stopped: dict[CallId, Stack],
         runner: Callable[..., Done] | None = None,
+        template: Template | None = None,
         **options: Any,
     ) -> None:
-        """`stopped` is shared by the workers of a run, and `options` go to loky's executor."""
-        from joblib.externals.loky.backend import resource_tracker
-
+        """`stopped` is shared by the workers of a run. Without a template, loky gets `options`."""
         self._stopped, self._runner, self._options = stopped, runner or run_pickled, options
-        self._folder = Path(tempfile.mkdtemp(prefix="simstudy-worker-"))
-        resource_tracker.register(str(self._folder), "folder")  # In case this process is killed.
+        self._template, self._removal = template, ExitStack()
+        folder = tempfile.mkdtemp(
+            prefix="simstudy-worker-", dir=template.folder() if template else None
+        )
+        if not template:  # In case this process is killed.
+            from joblib.externals.loky.backend import resource_tracker
+
+            resource_tracker.register(folder, "folder")
+            self._removal.callback(resource_tracker.unregister, folder, "folder")
+        self._removal.callback(shutil.rmtree, folder, ignore_errors=True)
+        self._folder = Path(folder)
         (self._folder / "beacon").write_bytes(bytes(beacon.SIZE))
         with open(self._folder / "beacon", "r+b") as file:
             self._slots = beacon.slots_in(file)
@@ -75,20 +83,19 @@ class WorkerProcess:
         self._retry: _Retry | None = None
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
-        from joblib import ParallelBackendBase
-        from joblib.externals.loky import ProcessPoolExecutor
-
         with self._lock:
             if self._printed.closed:
                 raise BrokenExecutor
-            self._executor = self._executor or ProcessPoolExecutor(
-                1,
-                initializer=_start,
-                initargs=(os.getpid(), self._folder),
-                env=HASH_SEED | dict.fromkeys(ParallelBackendBase.MAX_NUM_THREADS_VARS, "1"),
-                **self._options,
-            )
+            self._executor = self._executor or self._new_executor()
             return self._executor.submit(function, *arguments)
+
+    def _new_executor(self) -> Any:
+        start = partial(_start, os.getpid(), self._folder)
+        if self._template:
+            return self._template.fork(start)
+        from joblib.externals.loky import ProcessPoolExecutor
+
+        return ProcessPoolExecutor(1, initializer=start, env=WORKER_VARIABLES, **self._options)
 
     def run(self, number: int, task: bytes, context: RunContext | None) -> Done | Death:
         from joblib.externals.loky.process_executor import ShutdownExecutorError
@@ -135,9 +142,7 @@ class WorkerProcess:
                 process = psutil.Process(self._slots[beacon.PID])
                 programs = process.children(recursive=True)
                 process.terminate()
-                for program in programs:
-                    with suppress(psutil.Error):
-                        program.kill()
+                kill(programs)
                 give_up = time.monotonic() + _LAST_WORDS_SECONDS
                 while process.status() != psutil.STATUS_ZOMBIE and time.monotonic() < give_up:
                     time.sleep(0.005)
@@ -155,14 +160,10 @@ class WorkerProcess:
 
     def close(self) -> str:
         """Return what it has printed since its last task."""
-        from joblib.externals.loky.backend import resource_tracker
-
         with self._lock:
             printed = self._bury("was stopped")
-            if not self._printed.closed:
-                self._printed.close()
-                shutil.rmtree(self._folder, ignore_errors=True)
-                resource_tracker.unregister(str(self._folder), "folder")
+            self._printed.close()
+            self._removal.close()
             return printed
 
 
@@ -228,8 +229,7 @@ def _follow(parent: int) -> None:
     import psutil
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    if sys.platform == "linux":  # A loop in C may never let the thread below run.
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    end_with_parent()
 
     def watch() -> None:
         try:

@@ -14,6 +14,7 @@ from simstudy._core.lists import grouped
 from simstudy._core.study import Call, Study
 from simstudy._engine.dispatch.local import ForkedProcess, LocalWorkers, NewProcess
 from simstudy._engine.dispatch.pools import Pool, ThisProcess, WorkerDied
+from simstudy._engine.dispatch.template import Template
 from simstudy._engine.plan.ledger import Ledger
 from simstudy._engine.store.replicates import Store
 from simstudy._engine.trust import wording
@@ -37,10 +38,16 @@ class _Stale(Exception):
 
 class Guard:
     def __init__(
-        self, study: Study, store: Store, pool: Pool, context: RunContext, at_import: list[Reading]
+        self,
+        study: Study,
+        store: Store,
+        pool: Pool,
+        context: RunContext,
+        template: Template | None,
+        at_import: list[Reading],
     ) -> None:
         self._store, self._pool = store, pool
-        self.new_process = NewProcess(context)
+        self.new_process = NewProcess(context, template)
         self.here = (
             ForkedProcess(context) if study.has_timeouts else ThisProcess(context, logs=False)
         )
