@@ -15,6 +15,7 @@ from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import cache
+from statistics import NormalDist
 
 import numpy as np
 
@@ -34,6 +35,8 @@ SCENARIOS = 512
 
 _MOST_POINTS = 48  # Of more, neighbours are averaged: the cost grows with their cube.
 _VAGUE = 100.0  # The variance of the constant, about the mean of the logarithms.
+_NEWTON_STEPS, _MOST_STEPS = 8, 50
+_NORMAL = NormalDist()
 _erfc = np.frompyfunc(math.erfc, 1, 1)
 
 
@@ -59,11 +62,23 @@ class Posterior:
         return self._passed_with((1 + level) / 2), self._passed_with((1 - level) / 2)
 
     def _passed_with(self, chance: float) -> float:
+        """Newton's method on the normal scores, which are nearly linear, within a bracket."""
         sd = math.sqrt(self.weights @ (self.sds**2 + (self.means - self.mean) ** 2))
-        value, step = self.mean, 2 * sd
-        for _ in range(12):
-            value, step = value + math.copysign(step, self.beyond(1, value) - chance), step / 2
+        wanted, reach = _NORMAL.inv_cdf(chance), sd / math.sqrt(min(chance, 1 - chance))
+        low, value, high = self.mean - reach, self.mean - sd * wanted, self.mean + reach
+        for turn in range(_MOST_STEPS):
+            score = _NORMAL.inv_cdf(min(max(self.beyond(1, value), 1e-15), 1 - 1e-15))
+            if abs(score - wanted) < 1e-3:
+                break
+            low, high = (value, high) if score > wanted else (low, value)
+            value += (score - wanted) * _NORMAL.pdf(score) / max(self._density(value), 1e-300)
+            if turn >= _NEWTON_STEPS or not low < value < high:
+                value = (low + high) / 2
         return value
+
+    def _density(self, value: float) -> float:
+        heights = np.exp(-np.minimum(((value - self.means) / self.sds) ** 2, 1400) / 2) / self.sds
+        return float(self.weights @ heights) / math.sqrt(2 * math.pi)
 
 
 @dataclass(frozen=True)

@@ -235,6 +235,7 @@ class Piece:
     scores: bool = True  # False runs the estimators alone, to tell their crash from a loss's.
     kept: Mapping[str, KeptEstimates] = field(default_factory=dict)  # What the store has, by fit.
     refits: bool = True  # False leaves the piece undone if those estimates do not serve.
+    examines: bool = True  # Whether to see if batched functions mix their replicates.
 
     @property
     def is_just_scoring(self) -> bool:

@@ -63,3 +63,15 @@ def test_the_slope_and_the_true_risks_have_their_conditional_law(model, by_hand)
     assert doubt.variance == pytest.approx(covariance[0, 0], rel=0.04)
     assert doubt.link == pytest.approx(covariance[0, 1:], abs=4e-5)
     assert doubt.among == pytest.approx(covariance[1:, 1:], abs=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_interval_leaves_out_the_stated_tails_of_any_mixture(seed):
+    """Narrow parts that lie far apart give flat stretches, on which Newton's method leaps."""
+    rng = np.random.default_rng(seed)
+    for parts in rng.integers(1, 60, 100):
+        weights, sds = rng.dirichlet(np.full(parts, 0.2)), 10 ** rng.uniform(-4, 0, parts)
+        means = rng.normal(size=parts) * 10 ** rng.uniform(-3, 1)
+        low, high = limits.Posterior(weights, means, sds).interval(0.95)
+        tails = stats.norm.cdf(low, means, sds), stats.norm.sf(high, means, sds)
+        assert np.dot(tails, weights) == pytest.approx([0.025, 0.025], abs=1e-4)

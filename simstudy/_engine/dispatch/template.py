@@ -20,6 +20,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from multiprocessing import current_process
 from multiprocessing.connection import Connection, Pipe
 from multiprocessing.reduction import recv_handle, send_handle
 from typing import Any
@@ -54,6 +55,7 @@ class Template:
 
     def __init__(self, *modules: str) -> None:
         self._modules, self._lock = modules, threading.Lock()
+        self._path = [*map(str, sys.path)]  # Before a user's file puts its own `random.py` first.
         self._process: subprocess.Popen[bytes] | None = None
         self._variables: dict[str, str] = {}
         self._has_forks = False
@@ -83,8 +85,10 @@ class Template:
                 self._connection().send((sys.path, name))
 
     def fork(self, initializer: Callable[[], object]) -> Fork:
-        """The fork gets the variables and the working directory that this process has now."""
-        return Fork(self._line, partial(_settle_in, _variables(), os.getcwd(), initializer))
+        """The fork gets what a worker that is started afresh would take over from this process."""
+        key = bytes(current_process().authkey)  # For the proxies of a user's `Manager`.
+        home = _variables(), os.getcwd(), sys.argv, key
+        return Fork(self._line, partial(_settle_in, *home, initializer))
 
     def _line(self) -> Connection:
         ours, theirs = Pipe()
@@ -99,22 +103,16 @@ class Template:
     def _connection(self) -> Connection:
         if not self._process or self._process.poll() is not None:
             self._variables, (self._requests, theirs) = _variables(), Pipe()
+            arguments = str(theirs.fileno()), self.folder(), *self._path
             with theirs:
                 self._process = subprocess.Popen(
-                    [
-                        sys.executable,
-                        "-c",
-                        _PROGRAM,
-                        str(theirs.fileno()),
-                        self.folder(),
-                        *sys.path,
-                    ],
+                    [sys.executable, "-c", _PROGRAM, *arguments],
                     stdin=subprocess.DEVNULL,
                     env=os.environ | WORKER_VARIABLES,
                     pass_fds=[theirs.fileno()],
                 )
             for module in self._modules:
-                self._requests.send((sys.path, module))
+                self._requests.send((self._path, module))
         return self._requests
 
     def _stop(self) -> None:
@@ -139,21 +137,24 @@ def _forks_well(module: object) -> bool:
 
 
 def _variables() -> dict[str, str]:
-    """scikit-learn sets some of Intel's on import, and so does in the template too."""
+    """Leave out those that scikit-learn sets on import, as it does so in the template too."""
     return {k: v for k, v in (os.environ | WORKER_VARIABLES).items() if not k.startswith("KMP_")}
 
 
-def _settle_in(variables: dict[str, str], folder: str, initializer: Callable[[], object]) -> None:
+def _settle_in(
+    variables: dict[str, str], folder: str, argv: list[str], key: bytes, then: Callable[[], object]
+) -> None:
     os.environ.update(variables)
     os.chdir(folder)
+    sys.argv, current_process().authkey, current_process().name = argv, key, "Worker"
     if generator := sys.modules.get("numpy.random"):
         generator.seed()
-    initializer()
+    then()
 
 
 def serve(descriptor: str, folder: str) -> None:
     """Import or fork as the parent asks, until it is gone."""
-    for each in (signal.SIGINT, signal.SIGTERM, signal.SIGCHLD):  # The last reaps the forks.
+    for each in (signal.SIGINT, signal.SIGTERM):  # They are the parent's to handle.
         signal.signal(each, signal.SIG_IGN)
     requests = Connection(int(descriptor))
     with suppress(EOFError, OSError):
@@ -169,6 +170,7 @@ def serve(descriptor: str, folder: str) -> None:
                     importlib.import_module(module)
                 gc.freeze()  # A collection in a fork would copy all of these objects.
                 continue
+            signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # A dead fork then leaves no zombie.
             with Connection(recv_handle(requests)) as line:
                 if not os.fork():
                     requests.close()

@@ -54,6 +54,7 @@ class Simulation:
         raising: bool = False,
         singly: bool = False,
         scores: bool = True,
+        examines: bool = True,
     ) -> None:
         """With `raising`, a replicate's exception goes to the caller instead of being counted."""
         # What several estimators share has the longest of their time limits.
@@ -73,10 +74,8 @@ class Simulation:
         self._callers += [self._shortcut] if self._shortcut else []
         self._shared = [self.data_sets.fixed, *(c.shared for c in self._callers if c.shared)]
         steps = self._chain.steps.values()
-        self._unexamined: list[Fit | StepStage] = [
-            *(step for step in steps if step.takes_blocks),
-            *(f for f in self.fits if f.takes_blocks),
-        ]
+        stages: list[Fit | StepStage] = [*steps, *self.fits]
+        self._unexamined = [stage for stage in stages if stage.takes_blocks and examines]
         self._has_batched_step = any(step.takes_blocks for step in steps)
         model, losses = self.data_sets.model, [s for fit in self.fits for s in fit.scorers]
         with_data = [model, *steps, *self.fits, *(s for s in losses if "data" in s.call.wants)]

@@ -108,10 +108,11 @@ def _thread_pools(modules_loaded: int) -> ThreadpoolController:
 
 def _simulation(piece: Piece) -> Simulation:
     """A long job comes in many pieces, and its set-up may be dear."""
-    key = piece.singly, piece.scores, *((sample.key, sample.keep) for sample in piece.samples)
+    ways = {"singly": piece.singly, "scores": piece.scores, "examines": piece.examines}
+    key = *ways.values(), *((sample.key, sample.keep) for sample in piece.samples)
     if key not in _latest:
         _latest.clear()
-        _latest[key] = Simulation(piece.samples, singly=piece.singly, scores=piece.scores)
+        _latest[key] = Simulation(piece.samples, **ways)
     return _latest[key]
 
 

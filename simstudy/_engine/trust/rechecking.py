@@ -34,7 +34,9 @@ def recheck(
     """Grid points, replicates and losses all go in the reverse of their first order."""
     found = Rechecked()
     pieces = {
-        Piece(tuple(reversed(fit.samples)), index, index + 1, 0.0, singly=singly): fit
+        Piece(
+            tuple(reversed(fit.samples)), index, index + 1, 0.0, singly=singly, examines=False
+        ): fit
         for fit in reversed(fits)
         for index in sorted(fit.chosen, reverse=True)
     }
