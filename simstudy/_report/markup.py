@@ -39,6 +39,11 @@ def fill(template: str, **values: Any) -> str:
     return re.sub(r"</svg></span>([.,;:)]+)", r"</svg>\1</span>", page)
 
 
+def compile_templates() -> None:
+    for name in _environment().list_templates(["html", "css"]):
+        _environment().get_template(name)
+
+
 @cache
 def _environment() -> Environment:
     environment = Environment(

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from importlib import import_module
 from pathlib import Path
 
 from simstudy._core.records import RunRecords
 from simstudy._report.drawing_cache import cached_drawings
 from simstudy._report.files import write_atomically
 from simstudy._report.layout import StyledFigure, as_bytes, styled
+from simstudy._report.markup import compile_templates
 from simstudy._report.page import render
 from simstudy._report.paper_tables import paper_files
 
@@ -23,7 +25,9 @@ def write_report(results: RunRecords, folder: Path) -> list[Path]:
 
 
 def rehearse() -> None:
-    """Load what a first figure would: the fonts, the parser of formulas and the file formats."""
+    """Load what a first report would, such as the fonts and the parser of formulas."""
+    import_module("scipy.special")
+    compile_templates()
     with styled():
         (figure := StyledFigure()).text(0, 0, "Risk $n^2$")
     for kind in ("png", "pdf", "svg"):

@@ -134,3 +134,10 @@ def test_the_gallery_goes_on_after_a_failure(folder, monkeypatch, capsys):
     assert all((folder / "all" / address).is_file() for address in files)
     del studies["broken"], studies["wrong"]
     assert main(["gallery", "--jobs=1", "--out=all"]) == 0
+
+
+def test_the_page_counts_the_alarms_that_it_leaves_out(made_up):
+    results = made_up({"mine": lambda n: 1 / n})
+    results.alarms = [f"Alarm {number}." for number in range(1, 131)]
+    text = Page(render(results, [])).text
+    assert "Alarm 100. 30 more are left out." in text
