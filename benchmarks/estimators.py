@@ -125,7 +125,7 @@ def _lasso(n: int, p: int, s: int, rng: np.random.Generator, least: float = 2) -
 
 
 def _correlated_lasso(n: int, p: int, s: int, rng: np.random.Generator) -> Row:
-    """Many nonzeros on a wide design, with scikit-learn asked for about the same accuracy."""
+    """Many nonzeros, with scikit-learn asked for about the same accuracy."""
     x = highdim.correlated_design(rng, n=n, p=p, correlation=0.8)
     y = x[:, rng.choice(p, s, replace=False)] @ rng.normal(0, 0.3, s) + rng.standard_normal(n)
     penalty = math.sqrt(math.log(p) / n) / 2
@@ -159,4 +159,5 @@ def direct_calls() -> Iterator[Row]:
         yield _lasso(5000, 1000, 600, rng, least=1)
         for size in ((50, 20, 3), (256, 1024, 2), (2000, 500, 2), (256, 400, 3)):
             yield _best_subset(*size, rng)
-        yield _correlated_lasso(1000, 2500, 250, rng)
+        for size in ((1000, 2500, 250), (5000, 1000, 600)):
+            yield _correlated_lasso(*size, rng)

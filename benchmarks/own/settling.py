@@ -9,10 +9,14 @@ from statistics import geometric_mean
 
 import numpy as np
 import pandas as pd
+from joblib import cpu_count
 
 import simstudy
 from benchmarks.own import real_estimators
-from benchmarks.timing import COMMAND, Row, call, faster, seconds, written
+from benchmarks.timing import COMMAND, Row, best_of, call, faster, seconds, written
+from simstudy._api.partial import records_in
+from simstudy._engine.store import STORE_NAME
+from simstudy._engine.store.replicates import open_store
 
 _SCRIPT = Path(__file__).with_name("joblib_script.py")
 _CLAIMS = {0: "matches", 0.1: "faster", -0.1: "slower"}  # By how far the claimed power is off.
@@ -42,9 +46,18 @@ def _verdicts(name: str, power: float, sizes: list[int], folder: str) -> tuple[s
     return ours.verdict[0], theirs.verdict[0]
 
 
+def _least_seconds(folder: str) -> float:
+    """Return the time of one import of the estimators, and of a run's replicates on all cores."""
+    with open_store(Path(folder, "run", STORE_NAME)) as store:
+        risks = records_in(store).risks
+        paces = [(row.replicates, store.pace(row.sample)) for row in risks]
+    [importing] = best_of(2, partial(call, sys.executable, real_estimators.__file__))
+    return importing + sum(count * (p.data + p.own) for count, p in paces) / cpu_count()
+
+
 def settling(largest: int) -> Iterator[Row]:
     sizes = [largest // 4**step for step in range(4, -1, -1)]
-    times, right, wrong = [], np.zeros(2, int), np.zeros(2, int)
+    times, least, right, wrong = [], [], np.zeros(2, int), np.zeros(2, int)
     for name, (*_, power) in real_estimators.STUDIES.items():
         with tempfile.TemporaryDirectory() as folder:
             run = (
@@ -56,6 +69,7 @@ def settling(largest: int) -> Iterator[Row]:
             )
             script = sys.executable, _SCRIPT, name, folder, *map(str, sizes)
             times.append([seconds(partial(call, *command)) for command in (run, script)])
+            least.append(_least_seconds(folder))
             verdicts = {off: _verdicts(name, power + off, sizes, folder) for off in _CLAIMS}
         for off, pair in verdicts.items():
             right += [verdict == _CLAIMS[off] for verdict in pair]
@@ -65,6 +79,8 @@ def settling(largest: int) -> Iterator[Row]:
     yield faster(
         f"Geometric mean, n up to {largest:,}", *map(geometric_mean, zip(*times, strict=True)), 5
     )
+    work = "The limit: one import and the same replicates, with no check, verdict or figure"
+    yield faster(work, geometric_mean(least), geometric_mean(t for _, t in times), None)
     claims = len(times) * len(_CLAIMS)
     yield Row(f"Right verdicts on {claims} claims", *map(str, right), right[0] / right[1])
     yield Row(f"Wrong verdicts on {claims} claims", *map(str, wrong), wrong[0] / claims)

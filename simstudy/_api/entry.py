@@ -15,7 +15,7 @@ from typing import Any, TypeVar, overload
 
 from simstudy._api import merging, running
 from simstudy._api.options import part_of, seconds_of
-from simstudy._api.painter import paint_here
+from simstudy._api.painter import Painter
 from simstudy._api.parts import Part, run_part
 from simstudy._api.result import Result
 from simstudy._api.running import folder_of, stored_folder
@@ -127,9 +127,7 @@ def run(  # type: ignore[misc]
             stack.callback(shutil.rmtree, folder, ignore_errors=True)
             report = False
         with _plain_errors():
-            records = running.run(
-                request, folder, paint_here if report else None, progress=progress
-            )
+            records = running.run(request, folder, Painter() if report else None, progress=progress)
         result = Result(records, folder, request)
         weakref.finalize(result, stack.pop_all().close)
     return result

@@ -1,51 +1,54 @@
-"""Writing the report in a process that loads matplotlib while the study runs."""
+"""Who writes the report: this process, or one that has loaded matplotlib while the study ran."""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor
-from contextlib import closing, contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from simstudy._core.collector import rarely_collecting
-from simstudy._engine.dispatch.template import CAN_FORK, Template, spare_cores
+from simstudy._engine.dispatch.template import Template, spare_cores
 
 if TYPE_CHECKING:
     from simstudy._core.records import RunRecords
-
-Painter = Callable[["RunRecords", Path], list[Path]]
-
-
-@rarely_collecting()
-def paint_here(records: RunRecords, folder: Path) -> list[Path]:
-    from simstudy._report.publish import write_report
-
-    return write_report(records, folder)
+    from simstudy._engine.dispatch.forks import Fork
 
 
-@contextmanager
-def painter_ahead() -> Iterator[Painter]:
+class Painter:
+    def prepare(self) -> None:
+        """Called when another core is likely to be free."""
+
+    @rarely_collecting()
+    def paint(self, records: RunRecords, folder: Path) -> list[Path]:
+        from simstudy._report.publish import write_report
+
+        return write_report(records, folder)
+
+
+class PainterAhead(Painter):
     """It suits a command. A notebook loads matplotlib only once, and should do so itself."""
-    if not (CAN_FORK and spare_cores()) or "matplotlib" in sys.modules:
-        yield paint_here
-        return
 
-    def paint(records: RunRecords, folder: Path) -> list[Path]:
-        if "matplotlib" not in sys.modules:  # Or else the user's file may have set a style.
+    def __init__(self) -> None:
+        self._template = Template()
+        self._fork: Fork | None = None
+
+    def prepare(self) -> None:
+        if not self._fork and spare_cores() and "matplotlib" not in sys.modules:
+            self._fork = self._template.fork(self._template.at_first, int)
+            self._fork.submit(_rehearse)
+
+    def paint(self, records: RunRecords, folder: Path) -> list[Path]:
+        if self._fork and "matplotlib" not in sys.modules:  # A user's file may have set a style.
             with suppress(BrokenExecutor):
-                written: list[Path] = fork.submit(paint_here, records, folder).result()
-                return written
-        return paint_here(records, folder)
+                return list(self._fork.submit(Painter().paint, records, folder).result())
+        return super().paint(records, folder)
 
-    with closing(Template()) as template:
-        fork = template.fork(int)
-        try:
-            fork.submit(_rehearse)
-            yield paint
-        finally:
-            fork.shutdown()
+    def close(self) -> None:
+        if self._fork:
+            self._fork.shutdown()
+        self._template.close()
 
 
 @rarely_collecting()

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from simstudy._api import manifest
 from simstudy._api.folders import note_written, of_features, replaceable
-from simstudy._api.painter import Painter, paint_here
+from simstudy._api.painter import Painter
 from simstudy._api.partial import keep_partial, records_in
 from simstudy._core.collector import rarely_collecting
 from simstudy._core.errors import StudyError
@@ -29,7 +29,7 @@ def report(folder: Path, number: int | None) -> RunRecords:
     """Write the files of the latest run, however far it has come, or of an earlier one."""
     with open_store(folder / STORE_NAME) as store, turn_to_publish(folder):
         records = records_in(store, number)
-        written = publish(records, folder)
+        written = publish(records, folder, Painter())
         with suppress(Busy), locked(folder):  # A run that is going on keeps its own manifest.
             manifest.list_outputs(folder, written, records.manifest.get("started"))
     records.manifest["outputs"] = [path.name for path in written]
@@ -37,12 +37,12 @@ def report(folder: Path, number: int | None) -> RunRecords:
 
 
 @rarely_collecting()
-def publish(records: RunRecords, folder: Path, painter: Painter | None = paint_here) -> list[Path]:
+def publish(records: RunRecords, folder: Path, painter: Painter | None) -> list[Path]:
     """Write the files, and delete those that another run had and this one lacks."""
     earlier = replaceable(folder) + replaceable(folder, of_features(records, folder))
     note_written(folder, written := write_tables(records, folder))
     if painter:
-        written += painter(records, folder)
+        written += painter.paint(records, folder)
         note_written(folder, written)
     for stale in set(earlier) - set(written):
         with suppress(OSError):
@@ -60,7 +60,7 @@ def save(records: RunRecords, source: Path, target: Path, *, overwrite: bool) ->
             if not _is_latest(records, store):
                 store.prepare_to_write()
                 _make_latest(records, store)
-        outputs = [path.name for path in publish(records, target)]
+        outputs = [path.name for path in publish(records, target, Painter())]
         described = json.dumps(records.manifest | {"outputs": outputs}, indent=2)
         write_atomically(target / manifest.FILE_NAME, described)
 

@@ -8,7 +8,7 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager, nullcontext
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from numbers import Real
 from os import PathLike
@@ -21,7 +21,7 @@ from simstudy._core.errors import StudyError
 from simstudy._core.findings import Findings
 from simstudy._core.records import RunRecords
 from simstudy._core.study import Study
-from simstudy._engine.dispatch.template import CAN_FORK, Template, spare_cores
+from simstudy._engine.dispatch.template import Template, spare_cores
 from simstudy._engine.store import STORE_NAME
 from simstudy._report.csv_tables import vanishing_labels_warning
 from simstudy._usercode.watch import WATCH
@@ -132,7 +132,7 @@ class OpenRun:
     store: Store
     manifest: Manifest
     context: RunContext
-    template: Template | None
+    template: Template
     deadline: float
     notes: list[str] = field(default_factory=list)
 
@@ -198,13 +198,10 @@ def opened(request: Request, folder: Path) -> Iterator[OpenRun]:
         stack.callback(os.chdir, os.getcwd())
         folder, file = Path(os.path.abspath(folder)), request.file and request.file.resolve()
         began, output = time.time_ns(), str(folder)
-        template = stack.enter_context(closing(Template(*_OF_WORKERS))) if CAN_FORK else None
-        # A folder with a store may need no worker, and its report keeps another core busy.
-        is_early = template and spare_cores() > (folder / STORE_NAME).exists()
-        with (
-            template.following_imports() if template and is_early else nullcontext(),
-            WATCH.watching(began, output),
-        ):
+        template = stack.enter_context(closing(Template(*_OF_WORKERS)))
+        # With a store there may be no need for workers, and the painter comes first.
+        eagerly = spare_cores() > (folder / STORE_NAME).exists()
+        with template.following_imports(eagerly=eagerly), WATCH.watching(began, output):
             study = stack.enter_context(request.study())
         # NumPy and the engine are imported only now, so that a bad config is reported at once.
         from simstudy._engine.store.locks import locked
@@ -224,7 +221,11 @@ def opened(request: Request, folder: Path) -> Iterator[OpenRun]:
 
 def run(request: Request, folder: Path, painter: Painter | None, *, progress: bool) -> RunRecords:
     """Without a painter, it writes only the tables."""
+    if painter and (folder / STORE_NAME).exists():  # There may be nothing to do but the report.
+        painter.prepare()
     with opened(request, folder) as open_run:
+        if painter:
+            painter.prepare()
         from simstudy._analysis.tables import analyse
         from simstudy._analysis.unfinished import mark_partial
         from simstudy._api.partial import Outliner, keep_partial

@@ -17,7 +17,7 @@ from simstudy._engine.dispatch.template import CAN_FORK, WORKER_VARIABLES, Templ
 from tests.support import COMMAND, losses_of, wait_until
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not CAN_FORK, reason="only Linux forks")]
-needs_two_cores = pytest.mark.skipif(CAN_FORK and not spare_cores(), reason="no core to spare")
+needs_two_cores = pytest.mark.skipif(not spare_cores(), reason="no core to spare")
 
 # Each process that imports this says what it found.
 REPORTING = """
@@ -52,7 +52,7 @@ def template():
 @pytest.fixture
 def new_fork(template):
     made = []
-    yield lambda: made.append(template.fork(int)) or made[-1]
+    yield lambda: made.append(template.fork(template.at_first, int)) or made[-1]
     for each in made:
         each.shutdown()
 
@@ -61,15 +61,16 @@ def run_in(fork, code):
     return fork.submit(eval, code, {}).result(timeout=60)
 
 
-@needs_two_cores
-def test_workers_start_with_the_libraries_that_fork_well_and_with_no_others(project):
+@pytest.mark.parametrize("has_store", [False, True])
+def test_workers_start_with_the_libraries_that_fork_well_and_with_no_others(project, has_store):
+    if has_store:
+        project.run(set={"seed": 5})
     parent, workers = imports_of_a_run(project)
     assert not parent["scipy.linalg"]
     assert all(each["scipy.linalg"] and not each["tomllib"] for each in workers)
     assert all(each["argv"] == parent["argv"] for each in workers)
 
 
-@needs_two_cores
 def test_a_variable_that_a_file_sets_reaches_a_library_that_reads_it_on_import(project):
     parent, workers = imports_of_a_run(project, 'os.environ["SCIPY_ARRAY_API"] = "1"')
     assert all(each["array_api"] for each in (parent, *workers))
@@ -78,16 +79,28 @@ def test_a_variable_that_a_file_sets_reaches_a_library_that_reads_it_on_import(p
 def test_a_file_may_put_a_namesake_of_a_standard_module_first_on_the_path(project):
     project.write("lib/logging.py", "raise SystemExit('the wrong logging')")
     project.define(f"import sys; sys.path.insert(0, {str(project.folder / 'lib')!r})")
-    process = project.start("--jobs", "2")
+    assert "rates.png" in command_run(project)[0]
+
+
+def test_a_file_may_fork_on_import_and_load_a_library_there(project):
+    project.define("""
+        import os, time
+        if not os.fork():
+            import scipy.special
+            os._exit(0)
+        os.wait()
+        def mean(data): return time.sleep(0.005) or data.mean()
+    """)
+    process = project.start("--jobs", "2", "--set", "timeout=60")
     _, errors = process.communicate(timeout=120)
-    assert process.returncode == 0, errors
+    assert (process.returncode, "Traceback" in errors) == (0, False)
 
 
 def test_forked_and_new_workers_give_the_same_losses(project, monkeypatch):
     project.define("def jittered(data): return data.mean() + np.random.normal()")
     project.add_estimator("jittered: mine.py:jittered")
     forked = project.run("forked", jobs=2)
-    monkeypatch.setattr("simstudy._api.running.CAN_FORK", False)
+    monkeypatch.setattr("simstudy._engine.dispatch.process.CAN_FORK", False)
     assert losses_of(project.run("new", jobs=2)) == losses_of(forked)
 
 

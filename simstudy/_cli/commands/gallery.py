@@ -5,7 +5,7 @@ from time import monotonic
 
 from simstudy._api import running
 from simstudy._api.folders import note_written, replaceable
-from simstudy._api.painter import paint_here
+from simstudy._api.painter import Painter
 from simstudy._core import library
 from simstudy._core.errors import StudyError
 from simstudy._report import gallery, wording
@@ -44,7 +44,7 @@ def _write_index(index: Path, exhibits: list[Exhibit]) -> None:
 
 def _run(request: running.Request, folder: Path) -> Exhibit:
     try:
-        return Exhibit.of(running.run(request, folder, paint_here, progress=False), folder)
+        return Exhibit.of(running.run(request, folder, Painter(), progress=False), folder)
     except StudyError as error:
         cause = str(error)
     except Exception as error:  # A bug in one study must not hide the state of the others.

@@ -1,8 +1,8 @@
 from argparse import Namespace
-from contextlib import nullcontext
+from contextlib import closing
 
 from simstudy._api import running
-from simstudy._api.painter import painter_ahead
+from simstudy._api.painter import PainterAhead
 from simstudy._api.parts import run_part
 from simstudy._api.running import default_folder
 from simstudy._cli.commands import request_of
@@ -18,7 +18,8 @@ def execute(arguments: Namespace) -> int:
 
         say(str(part))
         return int(bool(part.alarms) or (arguments.strict and not part.as_expected))
-    with nullcontext() if arguments.no_report else painter_ahead() as painter:
+    with closing(PainterAhead()) as ahead:
+        painter = None if arguments.no_report else ahead
         results = running.run(request, folder, painter, progress=True)
 
     from simstudy._report.terminal import print_results

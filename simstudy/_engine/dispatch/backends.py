@@ -18,7 +18,7 @@ from simstudy._engine.work import Done, RunContext, Task
 
 
 def choose_pool(
-    study: Study, context: RunContext, template: Template | None, jobs: int | None, dask: str | None
+    study: Study, context: RunContext, template: Template, jobs: int | None, dask: str | None
 ) -> Pool:
     if dask:
         return _on_dask(dask, study, context)

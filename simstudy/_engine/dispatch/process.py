@@ -24,7 +24,7 @@ from simstudy import _usercode
 from simstudy._core.collector import rarely_collecting
 from simstudy._core.errors import StudyError, users_traceback
 from simstudy._engine.dispatch.forks import end_with_parent, kill
-from simstudy._engine.dispatch.template import WORKER_VARIABLES, Template
+from simstudy._engine.dispatch.template import CAN_FORK, WORKER_VARIABLES, Surroundings, Template
 from simstudy._engine.dispatch.whereabouts import Lookout, Position
 from simstudy._engine.execute import beacon
 from simstudy._engine.execute.printing import PRINTED, keep_short, take_from
@@ -62,7 +62,8 @@ class WorkerProcess:
     ) -> None:
         """`stopped` is shared by the workers of a run. Without a template, loky gets `options`."""
         self._stopped, self._runner, self._options = stopped, runner or run_pickled, options
-        self._template, self._removal = template, ExitStack()
+        self._template = template = template if CAN_FORK else None
+        self._removal = ExitStack()
         folder = tempfile.mkdtemp(
             prefix="simstudy-worker-", dir=template.folder() if template else None
         )
@@ -92,7 +93,7 @@ class WorkerProcess:
     def _new_executor(self) -> Any:
         start = partial(_start, os.getpid(), self._folder)
         if self._template:
-            return self._template.fork(start)
+            return self._template.fork(Surroundings.here(), start)
         from joblib.externals.loky import ProcessPoolExecutor
 
         return ProcessPoolExecutor(1, initializer=start, env=WORKER_VARIABLES, **self._options)

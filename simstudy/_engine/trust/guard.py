@@ -43,7 +43,7 @@ class Guard:
         store: Store,
         pool: Pool,
         context: RunContext,
-        template: Template | None,
+        template: Template,
         at_import: list[Reading],
     ) -> None:
         self._store, self._pool = store, pool
