@@ -130,6 +130,13 @@ def test_a_death_is_seen_although_a_child_lives_on(new_fork):
         psutil.Process(child).kill()
 
 
+def test_an_idle_fork_takes_the_programs_that_it_started_along(template):
+    fork = template.fork(template.at_first, int)
+    program = psutil.Process(run_in(fork, "__import__('subprocess').Popen(['sleep', '90']).pid"))
+    fork.shutdown()
+    wait_until(lambda: not program.is_running() or program.status() == "zombie", seconds=20)
+
+
 def test_a_fork_that_leaks_is_replaced(new_fork, monkeypatch):
     monkeypatch.setattr(forks, "_MOST_GROWTH", 50e6)
     fork, leak = new_fork(), "__import__('sys').path.append(b'x' * 30_000_000)"

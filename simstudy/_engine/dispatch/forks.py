@@ -61,8 +61,6 @@ class Fork:
         return size > self._first_size + _MOST_GROWTH
 
     def _kill(self) -> None:
-        with socket.fromfd(self._line.fileno(), socket.AF_UNIX, socket.SOCK_STREAM) as line:
-            line.shutdown(socket.SHUT_RDWR)  # Closing it would not wake a thread that reads it.
         if self._process:
             import psutil
 
@@ -72,7 +70,10 @@ class Fork:
     def shutdown(self, *, kill_workers: bool = True) -> None:
         self._is_shut = True
         self._kill()
+        with socket.fromfd(self._line.fileno(), socket.AF_UNIX, socket.SOCK_STREAM) as line:
+            line.shutdown(socket.SHUT_RDWR)  # Closing it would not wake a thread that reads it.
         self._thread.shutdown()
+        self._kill()  # It may have come to life meanwhile.
         self._line.close()
 
 

@@ -81,6 +81,7 @@ class WorkerProcess:
         self._printed = open(self._folder / "printed", "a+b", buffering=0)  # noqa: SIM115
         self._lookout, self._lock = Lookout(self._slots), threading.RLock()
         self._executor: Any = None
+        self._endings: tuple[type[Exception], ...] = (BrokenExecutor,)
         self._retry: _Retry | None = None
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
@@ -95,12 +96,12 @@ class WorkerProcess:
         if self._template:
             return self._template.fork(Surroundings.here(), start)
         from joblib.externals.loky import ProcessPoolExecutor
+        from joblib.externals.loky.process_executor import ShutdownExecutorError
 
+        self._endings = BrokenExecutor, ShutdownExecutorError
         return ProcessPoolExecutor(1, initializer=start, env=WORKER_VARIABLES, **self._options)
 
     def run(self, number: int, task: bytes, context: RunContext | None) -> Done | Death:
-        from joblib.externals.loky.process_executor import ShutdownExecutorError
-
         self._retry, printed = None, ""
         while True:
             try:
@@ -109,7 +110,7 @@ class WorkerProcess:
                 if (call := self._overdue_call(future)) is None:
                     done = future.result()
                     return replace(done, printed=printed + done.printed)
-            except (BrokenExecutor, ShutdownExecutorError):
+            except self._endings:
                 return Death(printed + self._bury("died"))
             item = self._retry.item if self._retry else self._slots[beacon.ITEM]
             stop = call[1] + call[2]
