@@ -156,7 +156,7 @@ class Scheduler:
             shortest = chunk_seconds(len(job.samples))
             while start < job.stop:
                 # Tasks shorten towards the end, so that the workers finish together.
-                share = total / (3 * workers) if workers > 1 else math.inf
+                share = total / (2 * workers) if workers > 1 else math.inf
                 length = min(_LONGEST_TASK, max(shortest, share))
                 room = min((length - seconds) / cost, (_MOST_LOSSES - losses) / job.width)
                 stop = min(job.stop, block_at(start + max(1, int(room)) - 1, sizes).stop)
