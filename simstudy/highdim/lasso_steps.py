@@ -11,6 +11,10 @@ import numpy as np
 from simstudy._numerics.arrays import Floats, Indices
 from simstudy.highdim.linear_algebra import add_multiple, back_solve, compiled, dot, forward_solve
 
+# Sweeps that shrink the error faster than this gain from overshooting each minimum a little.
+# In slower ones the swings would hide how slow they are, and so put off a Newton step.
+_BRISK = 0.7
+
 
 @compiled
 def sweep(
@@ -24,15 +28,16 @@ def sweep(
     tolerance: float,
     most: int,
 ) -> tuple[float, float]:
-    """Minimise over each working coefficient in turn, `most` times or until within `tolerance`.
+    """Step in each working coefficient in turn, `most` times or until within `tolerance`.
 
     Returns the largest move of the last sweep, and its ratio to that of the sweep before.
     """
     # Memory sets the pace, so one pass reads two columns and applies the moves of the last two.
     first = second = rows[places[working[0]]]
-    owed_first = owed_second = largest = shrinkage = 0.0
+    owed_first = owed_second = largest = shrinkage = slowest = 0.0
     for _ in range(most):
         before, largest, done = largest, 0.0, 0
+        stride = 1 + slowest / 3 if slowest < _BRISK else 1.0
         while done < len(working):
             j, k = working[done], working[min(done + 1, len(working) - 1)]
             paired = j != k and 1e-200 < norms[j] * norms[k] < 1e200  # Their product must fit.
@@ -44,27 +49,29 @@ def sweep(
                 along_first += value * first[i]
                 along_second += value * second[i]
                 between += first[i] * second[i]
-            move = _minimise(fit, j, along_first / norms[j], limit / norms[j])
+            move = _step(fit, j, along_first / norms[j], limit / norms[j], stride)
             owed_first, owed_second, largest = move / norms[j], 0.0, max(largest, abs(move))
             if paired:
                 along_second -= owed_first * between
-                move = _minimise(fit, k, along_second / norms[k], limit / norms[k])
+                move = _step(fit, k, along_second / norms[k], limit / norms[k], stride)
                 owed_second, largest = move / norms[k], max(largest, abs(move))
             done += 1 + paired
         if largest <= tolerance:
             break
         if before:
             shrinkage = largest / before
+            slowest = max(slowest, shrinkage)
     add_multiple(residual, -owed_first, first, len(residual))
     add_multiple(residual, -owed_second, second, len(residual))
     return largest, shrinkage
 
 
 @compiled
-def _minimise(fit: Floats, j: int, product: float, penalty: float) -> float:
-    """Minimise over `fit[j]`, from its unit column's product with the residual. Return the move."""
-    old, excess = fit[j], abs(fit[j] + product) - penalty
-    fit[j] = math.copysign(excess, old + product) if excess > 0 else 0.0
+def _step(fit: Floats, j: int, product: float, penalty: float, stride: float) -> float:
+    """Move `fit[j]` by its unit column's product with the residual, and return the move."""
+    old, unshrunk = fit[j], fit[j] + stride * product
+    excess = abs(unshrunk) - stride * penalty
+    fit[j] = math.copysign(excess, unshrunk) if excess > 0 else 0.0
     return fit[j] - old
 
 

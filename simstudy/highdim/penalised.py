@@ -95,14 +95,16 @@ def _fit(
         working.sort()
         # The sweeps of a round may cost as much as its gradient does.
         sweeps = max(_FEWEST_SWEEPS, len(fit) // len(working))
+        move_at_gradient = move
         move, shrinkage = sweep(*problem, working, tolerance, sweeps)
         if move > tolerance:
+            drift = 3 * max(move, move_at_gradient) * columns.norms[working].max()
             support = working[fit[working] != 0]
             sweeps = math.ceil(gram.price(support) / len(working))
             if min(shrinkage, 1) ** sweeps > (_ROUGH if waiting > room else tolerance / move):
                 newton_step(*problem, support, gram.factor(support))
                 move, _ = sweep(*problem, working, tolerance, 1)
-            elif waiting <= room and 3 * move * columns.norms[working].max() < _MARGIN * limit:
+            elif waiting <= room and drift < _MARGIN * limit:
                 # No other column is likely to enter, so do not stop to look.
                 move, _ = sweep(*problem, working, tolerance, sweeps)
         support = working[fit[working] != 0]
