@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -45,10 +46,15 @@ class OpenFields(dict[str, Any]):
 
 def as_array(value: Any) -> Any:
     """Return the numbers of any library as an array. A masked entry is as missing as a NaN."""
-    if isinstance(value, np.ma.MaskedArray):
+    if is_masked_array(value):
         return np.ma.filled(value.astype(np.result_type(value, float)), np.nan)
     array = np.asarray(value.detach() if getattr(value, "requires_grad", False) else value)
     return array.astype(float) if array.dtype.hasobject and hasattr(value, "__float__") else array
+
+
+def is_masked_array(value: Any) -> bool:
+    """NumPy would import `numpy.ma` to tell, which each process can do without."""
+    return "numpy.ma" in sys.modules and isinstance(value, np.ma.MaskedArray)
 
 
 def is_table(value: Any) -> bool:

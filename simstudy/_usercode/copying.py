@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from simstudy._core.fields import is_table
+from simstudy._core.fields import is_masked_array, is_table
 from simstudy._usercode.containers import is_just_attributes, is_users_object, parts, rebuilt
 from simstudy._usercode.r.objects import RArray, UnreadFrame
 
@@ -119,13 +119,14 @@ class _Copier:
         return value
 
     def _array(self, array: Any) -> Any:
-        if type(array) not in (np.ndarray, np.ma.MaskedArray, RArray) or array.dtype.hasobject:
+        is_known = type(array) in (np.ndarray, RArray) or type(array) is np.ma.MaskedArray
+        if not is_known or array.dtype.hasobject:
             self._doubtful(array)
         if not (self._thaw or array.flags.writeable) or isinstance(array, np.memmap):
             return array
         self.arrays.append(array)
         twin = array.copy(order="K")
-        if type(array) is not np.ndarray and not isinstance(array, np.ma.MaskedArray):
+        if type(array) is not np.ndarray and not is_masked_array(array):
             getattr(twin, "__dict__", {}).update(getattr(array, "__dict__", {}))
         return twin
 

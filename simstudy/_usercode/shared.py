@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from simstudy._core.fields import is_table
+from simstudy._core.fields import is_masked_array, is_table
 from simstudy._usercode.containers import is_just_attributes, is_users_object, parts
 from simstudy._usercode.copying import ATOMS, DEEPEST, is_opaque_array, private
 from simstudy._usercode.fingerprint import Fingerprint
@@ -112,7 +112,7 @@ def _attributes(value: Any) -> dict[str, Any]:
 
 def _changes_unseen(value: Any) -> bool:
     if isinstance(value, np.ndarray):
-        return isinstance(value, np.ma.MaskedArray)
+        return is_masked_array(value)
     return is_table(value) or is_opaque_array(value)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from simstudy._core.fields import as_array, is_table
+from simstudy._core.fields import as_array, is_masked_array, is_table
 from simstudy._usercode.containers import leaves, parts, rebuilt
 
 _NUMERIC = (np.ndarray, np.generic, float, int, complex)
@@ -78,8 +78,9 @@ def _is_missing(leaf: Any) -> bool:
         return bool(leaf.isna().to_numpy().any())
     if not isinstance(leaf, _NUMERIC):
         return type(leaf).__name__ == "NAType"
-    array = np.asanyarray(leaf)
-    return np.ma.is_masked(array) or bool(array.dtype.kind in "fc" and np.isnan(array).any())
+    if is_masked_array(array := np.asanyarray(leaf)) and np.ma.is_masked(array):
+        return True
+    return bool(array.dtype.kind in "fc" and np.isnan(array).any())
 
 
 def as_losses(values: Any, count: int) -> Any:
