@@ -11,6 +11,7 @@ import simstudy
 from benchmarks.parts import kill_parts
 from simstudy import StudyError
 from simstudy._cli.main import main
+from simstudy._engine.dispatch import schedule
 from simstudy._engine.plan.shares import stripes_of
 from tests.support import IS_POSIX, losses_of
 
@@ -159,11 +160,12 @@ def test_searches_are_dealt_out_so_that_no_part_is_idle_or_repeats_another(proje
     assert sum(counts) == project.run("single").records.manifest["losses_computed"]
 
 
-def test_a_part_gives_up_an_estimator_that_never_works(project):
-    configure(project, {"estimators": {"broken": "mine.py:broken"}, "replicates": 10**7})
+def test_a_part_gives_up_an_estimator_that_never_works(project, monkeypatch):
+    monkeypatch.setattr(schedule, "TRIAL_SECONDS", 0)  # Else a faster machine computes more.
+    configure(project, {"estimators": {"broken": "mine.py:broken"}, "replicates": 10**6})
     part = project.run(part="3/4")
     assert part.is_done
-    assert part.losses_computed < 10**5
+    assert part.losses_computed < 500
     assert "broken failed" in str(part)
 
 
