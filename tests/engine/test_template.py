@@ -96,6 +96,25 @@ def test_a_file_may_fork_on_import_and_load_a_library_there(project):
     assert (process.returncode, "Traceback" in errors) == (0, False)
 
 
+def test_no_helper_thread_imports_while_a_function_may_run(project):
+    """Loading a library can deadlock with a function that lists the loaded ones."""
+    project.define("""
+        import os, sys, threading
+
+        def tell(event, details, parent=os.environ.setdefault("PARENT", str(os.getpid()))):
+            is_helper = threading.current_thread() is not threading.main_thread()
+            if event == "import" and is_helper and str(os.getpid()) == parent:
+                with open(__file__ + ".log", "a") as file:
+                    print(details[0], file=file)
+
+        sys.addaudithook(tell)
+    """)
+    process = project.start("--jobs", "1")
+    _, errors = process.communicate(timeout=120)
+    assert process.returncode == 0, errors
+    assert [log.read_text() for log in project.folder.glob("*.log")] == []
+
+
 def test_forked_and_new_workers_give_the_same_losses(project, monkeypatch):
     project.define("def jittered(data): return data.mean() + np.random.normal()")
     project.add_estimator("jittered: mine.py:jittered")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import os
 import pickle
 import signal
@@ -30,6 +31,8 @@ class Fork:
         self._thread, self._line = ThreadPoolExecutor(1), new_line()
         self._process: psutil.Process | None = None
         self._first_size, self._is_shut = 0, False
+        # Loading a library in the thread can deadlock with a function that runs meanwhile.
+        importlib.import_module("psutil")
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
         return self._thread.submit(self._call, partial(function, *arguments))
