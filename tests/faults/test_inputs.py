@@ -4,9 +4,20 @@ import shutil
 import sqlite3
 from contextlib import closing
 
+import numpy as np
 import pytest
 
-from tests.faults.common import assert_as_fresh, calls, edit, near, run, study, table, write
+from tests.faults.common import (
+    assert_as_fresh,
+    calls,
+    edit,
+    near,
+    run,
+    study,
+    table,
+    while_paused,
+    write,
+)
 
 pytestmark = pytest.mark.slow
 
@@ -137,6 +148,39 @@ def test_files_that_the_study_writes_are_no_inputs(tmp_path):
     calls(tmp_path)
     assert run(tmp_path).risk() == first == near(0, 0.12)
     assert calls(tmp_path) < 10
+
+
+@pytest.mark.parametrize("is_there_before", [False, True])
+@pytest.mark.parametrize("writer", ["worker", "someone else"])
+def test_a_changed_file_may_be_reported_before_its_writer_is(tmp_path, writer, is_there_before):
+    code = f"""
+        def wait_for(name):
+            while not os.path.exists(name): time.sleep(0.01)
+        def is_first():
+            try: os.mkdir("first")
+            except FileExistsError: return False
+            return True
+        def fit(data):
+            if is_first():
+                wait_for("second")
+                if {writer == "worker"}: np.save("cache.npy", np.zeros(3))
+                else: pause()
+                os.mkdir("saved")
+                time.sleep(1.5)  # The other worker reports meanwhile.
+            elif not os.path.exists("saved"):
+                os.mkdir("second")
+                wait_for("saved")
+            return data.mean() + np.load("cache.npy").sum()
+    """
+    unwatched = ["first", "second", "saved", "paused", "resumed"]
+    study(tmp_path, code, "mine.py:fit", unwatched=unwatched)
+    if is_there_before:
+        np.save(tmp_path / "cache.npy", np.ones(3))
+    if writer == "worker":
+        assert run(tmp_path, jobs=2).risk() == near(0)
+    else:
+        save = while_paused(tmp_path, lambda: np.save(tmp_path / "cache.npy", np.zeros(3)))
+        assert run(tmp_path, jobs=2, meanwhile=save).stopped("cache.npy")
 
 
 def test_an_unchanged_rerun_makes_a_handful_of_calls(tmp_path):

@@ -7,8 +7,8 @@ import pickle
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import contextmanager
+from concurrent.futures import FIRST_COMPLETED, Future, as_completed, wait
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 from simstudy._core.errors import StudyError
@@ -26,6 +26,7 @@ Receive = Callable[[Done], None]
 Hold = tuple[str, range]  # Replicates of one fit.
 
 _LOOK_SECONDS = 0.2
+_PREVIEW_SECONDS = 20.0
 
 
 class WorkerDied(Exception):
@@ -73,6 +74,10 @@ class Pool:
 
     def await_held(self) -> None:
         """Return once some of them are received, or may be asked for again."""
+
+    def preview(self) -> Iterator[Done]:
+        """Yield the results that are still to be received, as far as they come soon."""
+        yield from ()
 
     def close(self) -> None:
         pass
@@ -172,6 +177,7 @@ class Workers(Pool):
     def __init__(self, context: RunContext | None, *, logs: bool = True) -> None:
         super().__init__(context, logs=logs)
         self._dead: list[tuple[Job, Death]] = []
+        self._arrived: list[Job] = []  # No longer out, and about to be received.
 
     def _capacity(self) -> float:
         """Return how many tasks may be out."""
@@ -209,6 +215,13 @@ class Workers(Pool):
             self._step(deque())
         self._raise_deaths(True)
 
+    def preview(self) -> Iterator[Done]:
+        futures = [job.future for job in self._arrived + self._jobs]
+        with suppress(TimeoutError):
+            for future in as_completed(futures, _PREVIEW_SECONDS):
+                if isinstance(result := future.result(), Done):
+                    yield result
+
     def _send(self, waiting: deque[Job]) -> None:
         while waiting and len(self._jobs) < self._capacity():
             job = waiting.popleft()
@@ -217,7 +230,8 @@ class Workers(Pool):
 
     def _step(self, waiting: deque[Job]) -> None:
         wait([job.future for job in self._jobs], _LOOK_SECONDS, FIRST_COMPLETED)
-        finished = [(job, job.future.result()) for job in self._jobs if job.future.done()]
+        self._arrived = [job for job in self._jobs if job.future.done()]
+        finished = [(job, job.future.result()) for job in self._arrived]
         for job, result in finished:
             self._jobs.remove(job)
             if isinstance(result, Death):
@@ -229,6 +243,7 @@ class Workers(Pool):
         for job, result in finished:
             if isinstance(result, Done):
                 self._deliver(job, result)
+        self._arrived = []
         for job, position in self._positions().items():
             self._see(job, position)
             if job.stay and job.is_slow:

@@ -52,7 +52,9 @@ class Guard:
             ForkedProcess(context) if study.has_timeouts else ThisProcess(context, logs=False)
         )
         self._users = [function for function in study.functions if not function.is_builtin]
-        self._versions = Versions(study, store, context.settings.key, at_import, self._is_unstable)
+        self._versions = Versions(
+            study, store, context.settings.key, at_import, self._is_unstable, pool.preview
+        )
         self._turn, self._began = store.runs.count(), perf_counter()
         self._checked_fits: set[str] = set()
         self._checked_functions: set[str] = set()

@@ -37,8 +37,10 @@ class Versions:
         settings: str,
         at_import: list[Reading],
         is_unstable: Callable[[Function], bool],
+        preview: Callable[[], Iterable[Done]],
     ) -> None:
         self._study, self._store, self._is_unstable = study, store, is_unstable
+        self._preview = preview
         self._project, self._directory = study.folder.resolve(), os.getcwd()
         self._signatures = {_SETTINGS: settings}  # As they were first seen in this run.
         self._readers: dict[str, set[str]] = {}
@@ -150,7 +152,7 @@ class Versions:
             elif reading.state != "steady" or reading.signature != self._signature(key):
                 if self._is_as_it_was(reading, key):
                     continue
-                if reading.is_certain:
+                if reading.is_certain and not self._is_written_elsewhere(key):
                     raise StudyError(
                         reading.key.partition(":")[2],
                         "this input changed during the run, or a worker has another. Run it again.",
@@ -172,6 +174,14 @@ class Versions:
             if inputs != version.inputs:
                 version.inputs = inputs
                 self._store.versions.save(version)
+
+    def _is_written_elsewhere(self, key: str) -> bool:
+        """The worker that read a cache may report before the one that wrote it."""
+        return any(
+            reading.state == "written" and self._stored_name(reading.key) == key
+            for done in self._preview()
+            for reading in done.readings
+        )
 
     def _is_as_it_was(self, reading: Reading, key: str) -> bool:
         return reading.state == "late" and signature_of(self._actual(key)) == self._signatures[key]
